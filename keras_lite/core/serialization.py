@@ -24,14 +24,25 @@ _PLAIN = (str, int, float, bool, type(None))
 _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow", "builtins", "keras_lite")
 
 
+@dataclass(frozen=True)
+class Writer:
+    """What wrote a config. Where results have changed since, a file keeps its writer's."""
+
+    #: The release of Keras; for keras_lite, the one whose format it wrote.
+    keras: tuple[int, ...] = (3, 16)
+    #: 0 for Keras itself, or else the revision of keras_lite's results. Raise the default when a
+    #: saved model would compute otherwise.
+    revision: int = 2
+
+
 @dataclass
 class Session:
     """What the nested calls of one serialization or deserialization share."""
 
     safe_mode: bool = True
-    #: Reading: whether models get their compile settings, and which release wrote the config.
+    #: Reading: whether models get their compile settings, and what wrote the config.
     compile: bool = True
-    keras_version: tuple[int, ...] = (3, 16)
+    writer: Writer = Writer()
     #: Writing: id -> (object, its first envelope). Reading: shared id -> object.
     shared: dict[int, Any] = field(default_factory=dict)
     #: The user's classes and functions met while writing, by the name they were written under.

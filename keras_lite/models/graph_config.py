@@ -139,7 +139,7 @@ def from_config(config: Config) -> tuple[Any, Any]:
             if op_names.is_op(entries[name]):
                 op, args, kwargs = op_names.from_envelope(entries[name], args, kwargs)
                 operations.setdefault(name, op)
-            elif (3, 0) <= reading.keras_version < (3, 16):
+            elif (3, 0) <= reading.writer.keras < (3, 16):
                 kwargs = _without_recorded_default(operations[name], kwargs)
             elif entries[name].get("takes_mask") and args[0]._keras_mask is not None:
                 kwargs.setdefault("mask", MaskOf(f"{name}_{number}_mask")(args[0]))

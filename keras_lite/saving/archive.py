@@ -120,11 +120,12 @@ class Archive:
     def load_model(self, custom_objects: dict[str, Any] | None, **options: Any) -> Layer:
         """The whole model. `options` go to the reading session."""
         label = self.weights.label
-        saved = configs.Saved(self.json(CONFIG), label, self.json(METADATA).get("keras_version"))
+        release = self.json(METADATA).get("keras_version")
+        saved = configs.Saved(self.json(CONFIG), label, release, self.weights.notes)
         # Until the file has supplied a variable's value, a size in the config allocates nothing.
         with context.using(defer_initializers=True), configs.interpreting(label):
             while True:
-                model = saved.rebuild(custom_objects, self.weights.notes, **options)
+                model = saved.rebuild(custom_objects, **options)
                 loading = Loading(label, is_new=True)
                 try:
                     with saved.layers_as_saved(model):

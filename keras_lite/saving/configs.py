@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from keras_lite.core import registry, serialization
+from keras_lite.core.serialization import Writer
 from keras_lite.core.types import Config
 from keras_lite.layers.layer import Layer
-from keras_lite.saving import keras2, limits
+from keras_lite.saving import behaviours, keras2, limits
 
 #: The release of Keras whose format is written.
 KERAS_VERSION = "3.16.0"
-_MERGES = ("Add", "Average", "Concatenate", "Maximum", "Minimum", "Multiply", "Subtract")
+_REVISION = "keras_lite_revision"
 
 
 def to_text(config: Config, label: str, **options: Any) -> str:
@@ -24,7 +25,8 @@ def to_text(config: Config, label: str, **options: Any) -> str:
     # Keras can put another object in the half's place.
     for number, half in enumerate(_halves(config), 1):
         half.setdefault("shared_object_id", -number)
-    text = json.dumps(config, **options)
+    stamp = {_REVISION: Writer().revision} if serialization.is_envelope(config) else {}
+    text = json.dumps({**config, **stamp}, **options)
     limits.parse_json(text, label)
     return text
 
@@ -55,43 +57,34 @@ def interpreting(label: str) -> Iterator[None]:
 
 
 class Saved:
-    """A parsed config in today's form. `release` names the Keras that wrote it, if known."""
+    """A parsed config in today's form.
 
-    def __init__(self, config: Config, label: str, release: Any = None) -> None:
+    `release` names the Keras that wrote it, if known. `notes` are those of the weight file, which
+    has some only if we wrote it.
+    """
+
+    def __init__(self, config: Config, label: str, release: Any, notes: Config) -> None:
+        self.label, self.notes = label, notes
         parts = str(release).split(".")[:2]
         with interpreting(label):
             if not all(map(str.isdecimal, parts)):
                 parts = ["2", "0"] if keras2.is_keras2(config) else KERAS_VERSION.split(".")[:2]
-            self.label, self.version = label, tuple(map(int, parts))
-            self.is_keras2 = self.version < (3,)
+            # Our first release left no stamp.
+            self.writer = Writer(tuple(map(int, parts)), int(config.get(_REVISION, bool(notes))))
+            self.is_keras2 = self.writer.keras < (3,)
             self.config = keras2.upgrade(config) if self.is_keras2 else config
             mark_first_copies(self.config)
 
-    def rebuild(
-        self, custom_objects: dict[str, Any] | None, notes: Config, **options: Any
-    ) -> Layer:
-        """The model. `notes` are those of the weight file; `options` go to the reading session."""
-        options["masking"] = masking = notes.get("masking", {})
-        for x in keras2.envelopes(self.config) if self.version < (3, 16) else ():
-            if (flag := self._kept_masks(x)) is not None:
-                masking.setdefault(str(x["config"].get("name")), []).append(flag)
-        with (
-            interpreting(self.label),
-            serialization.session("reading", fresh=True, keras_version=self.version, **options),
-            registry.CustomObjectScope(custom_objects),
-        ):
-            model = serialization.deserialize(self.config, "keras.layers")
+    def rebuild(self, custom_objects: dict[str, Any] | None, **options: Any) -> Layer:
+        """The model. `options` go to the reading session."""
+        with interpreting(self.label), registry.CustomObjectScope(custom_objects):
+            masking = behaviours.pin(self.config, self.writer, self.notes)
+            options.update(writer=self.writer, masking=masking)
+            with serialization.session("reading", fresh=True, **options):
+                model = serialization.deserialize(self.config, "keras.layers")
         if not isinstance(model, Layer):
             raise ValueError(f"'{self.label}' describes no model; check that it is intact.")
         return model
-
-    def _kept_masks(self, envelope: Config) -> bool | None:
-        """Whether a layer passed its mask on in the writer's release, if that has changed since."""
-        if keras2.is_recurrent(envelope) or envelope["class_name"] == "TimeDistributed":
-            return True
-        return (
-            False if (3, 0) <= self.version < (3, 4) and envelope["class_name"] in _MERGES else None
-        )
 
     @contextlib.contextmanager
     def layers_as_saved(self, model: Layer) -> Iterator[None]:

@@ -106,12 +106,12 @@ def load_model(file: File, custom_objects: dict[str, Any] | None, **options: Any
             training["optimizer"] = training.pop("optimizer_config", None)
             is_blocked = keras2.is_old_optimizer(training["optimizer"])
             config["compile_config"] = training
-        saved = configs.Saved(config, file.label, release)
+        saved = configs.Saved(config, file.label, release, file.notes)
         with registry.CustomObjectScope(custom_objects):
             _mark_ops(saved.config)
     loading = weights.Loading(file.label, is_new=True)
     with context.using(defer_initializers=True), configs.interpreting(file.label):
-        model: Any = saved.rebuild(custom_objects, file.notes, **options)
+        model: Any = saved.rebuild(custom_objects, **options)
         with saved.layers_as_saved(model):
             trained = model.trainable_variables
             _match_layers(

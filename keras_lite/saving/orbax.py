@@ -204,8 +204,9 @@ class Checkpoint:
         real = sum(file.stat().st_size for file in self.folder.rglob("*") if file.is_file())
         limits.check_expansion(self.label, sum(x.nbytes for x in self._arrays.values()), real)
         (text,) = self._read({(_CONFIG,): None}).values()
-        saved = configs.Saved(limits.parse_json(text, self.label), self.label)
+        notes = self._manifest.get("notes", {})
+        saved = configs.Saved(limits.parse_json(text, self.label), self.label, None, notes)
         with context.using(defer_initializers=True):
-            model = saved.rebuild(custom_objects, self._manifest.get("notes", {}), **options)
+            model = saved.rebuild(custom_objects, **options)
             self.load_weights(model, weights.Loading(self.label, is_new=True))
         return model
