@@ -18,7 +18,7 @@ import numpy as np
 
 import keras_lite as keras
 from keras_lite import layers
-from keras_lite.kernels import compiler, memory
+from keras_lite.kernels import compiler
 
 Shape = tuple[int, ...]
 
@@ -152,17 +152,15 @@ def milliseconds(layer: keras.Layer, shape: Shape) -> list[float]:
 
 def main() -> None:
     print("| Layer | Input | Tuned, ms | Obvious, ms | Times as fast |\n|---|---|---|---|---|")
-    memory.start_backend()
-    with memory.keep_pages():
-        for label, layer, shape in cases():
-            if not label.startswith(tuple(sys.argv[1:] or [""])):
-                continue
-            tuned, obvious = milliseconds(layer, shape)
-            size = "x".join(map(str, shape))
-            print(
-                f"| {label} | {size} | {tuned:.2f} | {obvious:.2f} | {obvious / tuned:.1f} |",
-                flush=True,
-            )
+    for label, layer, shape in cases():
+        if not label.startswith(tuple(sys.argv[1:] or [""])):
+            continue
+        tuned, obvious = milliseconds(layer, shape)
+        size = "x".join(map(str, shape))
+        print(
+            f"| {label} | {size} | {tuned:.2f} | {obvious:.2f} | {obvious / tuned:.1f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

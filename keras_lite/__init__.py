@@ -29,23 +29,23 @@ from keras_lite import (
     utils,
     wrappers,
 )
-from keras_lite.core import absent as _absent
+from keras_lite.compat import absent as _absent
 from keras_lite.core.frames import StatelessScope
 from keras_lite.core.graph import Function
 from keras_lite.core.naming import name_scope
 from keras_lite.core.operation import Operation
-from keras_lite.core.remat import RematScope, remat
-from keras_lite.core.scopes import SymbolicScope, device
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable
 from keras_lite.dtype_policies import DTypePolicy, FloatDTypePolicy
 from keras_lite.initializers import Initializer
 from keras_lite.layers import Input, InputSpec, Layer
+from keras_lite.layers.remat import RematScope, remat
 from keras_lite.losses import Loss
 from keras_lite.metrics import Metric
 from keras_lite.models import Model, Sequential
 from keras_lite.optimizers import Optimizer
 from keras_lite.regularizers import Regularizer
+from keras_lite.utils.scopes import SymbolicScope, device
 
 # Spelled out, because type checkers take every other imported name to be private.
 __all__ = [

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from keras_lite.core import registry, serialization, settings
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Axis, Identifier, Tensor
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@declares(Trait.ALL, family=True)
 class Constraint(Configurable):
     """The base of constraints: `__call__` maps a weight to its allowed value."""
 

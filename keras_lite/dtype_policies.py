@@ -9,11 +9,13 @@ from typing import Any
 from keras_lite.core import dtypes, masks, registry, serialization, settings
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.tensors import is_tensor, to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Identifier
 
 __all__ = ["DTypePolicy", "DTypePolicyMap", "FloatDTypePolicy", "deserialize", "get", "serialize"]
 
 
+@declares(Trait.ALL, family=True)
 class DTypePolicy(Configurable):
     """A dtype's name, or "mixed_float16" or "mixed_bfloat16" to keep the weights in float32."""
 

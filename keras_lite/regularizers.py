@@ -12,6 +12,7 @@ from keras_lite.core import registry, serialization
 from keras_lite.core.arguments import one_of
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Identifier, Tensor
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@declares(Trait.ALL, family=True)
 class Regularizer(Configurable):
     """The base of penalties: `__call__` maps a tensor to a scalar that is added to the loss."""
 

@@ -16,7 +16,7 @@ import pytest
 
 import keras_lite
 from docs.generate_api import namespaces
-from keras_lite.core import absent
+from keras_lite.compat import absent
 
 HERE = Path(__file__).parent
 MANUAL = HERE.parents[1] / "docs" / "compatibility.md"

@@ -7,7 +7,7 @@ from typing import Any
 from keras_lite.callbacks.callback import Callback, Logs
 from keras_lite.core.extras import require
 from keras_lite.core.logging import message
-from keras_lite.core.progress import Progbar
+from keras_lite.data.progress import Progbar
 
 
 def flat_logs(logs: Logs) -> dict[str, Any]:

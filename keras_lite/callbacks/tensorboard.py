@@ -15,7 +15,7 @@ from keras_lite.callbacks.callback_list import host_logs
 from keras_lite.core.arguments import int_tuple, positive_int
 from keras_lite.core.extras import require
 from keras_lite.core.logging import warn
-from keras_lite.core.textfiles import read_text
+from keras_lite.hostdata.textfiles import read_text
 from keras_lite.layers import Embedding
 
 

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from keras_lite.core import absent
+from keras_lite.compat import absent
 
 #: The release of Keras whose API this is. Programs test it to tell Keras 3 from Keras 2.
 KERAS_VERSION = "3.16.0"

@@ -11,7 +11,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from keras_lite.core import absent
+from keras_lite.compat import absent
 
 #: Patterns of names below `tensorflow`, and what to use instead. The first that matches counts.
 _ADVICE = {

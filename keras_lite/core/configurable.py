@@ -6,15 +6,11 @@ import functools
 import inspect
 from typing import Any, Self
 
-from keras_lite.core import registry, serialization
+from keras_lite.core import registry, serialization, traits
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-
-
-def is_builtin(item: Any) -> bool:
-    """Whether a class or function is defined by keras_lite rather than by its user."""
-    return (getattr(item, "__module__", None) or "").partition(".")[0] == "keras_lite"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -34,12 +30,13 @@ def takes_any_keyword(method: Any) -> bool:
     return any(p.kind is p.VAR_KEYWORD for p in signature_of(method).parameters.values())
 
 
+@declares(Trait.ALL)
 class Configurable:
     """Gives a class `get_config` and `from_config`.
 
-    A built-in's config has an entry for each parameter of its constructor, read from the attribute
-    of that name. A user's class that does not override `get_config` gets the arguments it was
-    called with.
+    With `Trait.DERIVED_CONFIG`, the config has an entry for each constructor parameter, read from
+    the attribute of that name. Any other class that does not override `get_config` gets the
+    arguments it was called with.
     """
 
     #: Constructor parameters to leave out of the config, and attributes to add to it.
@@ -49,7 +46,7 @@ class Configurable:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         instance = super().__new__(cls)
-        if not is_builtin(cls):
+        if not traits.has(cls, Trait.DERIVED_CONFIG):
             vars(instance)["_constructor_call"] = (args, kwargs)
         return instance
 
@@ -61,13 +58,15 @@ class Configurable:
         """The constructor arguments that recreate this object, as JSON-ready data."""
         kind: Any = type(self)
         config = self._base_config()
-        has_own_constructor = inspect.isfunction(kind.__init__) and not is_builtin(kind.__init__)
-        if has_own_constructor and is_builtin(kind.get_config):
+        has_own_constructor = inspect.isfunction(kind.__init__) and not traits.method_has(
+            kind, "__init__", Trait.DERIVED_CONFIG
+        )
+        if has_own_constructor and traits.method_has(kind, "get_config", Trait.DERIVED_CONFIG):
             if not takes_any_keyword(kind.__init__):
                 config = {k: v for k, v in config.items() if k in named_parameters(kind.__init__)}
             config = {**self._given_arguments(), **config}
         else:
-            base: Any = next(c for c in kind.__mro__ if is_builtin(c))
+            base: Any = next(c for c in kind.__mro__ if traits.has(c, Trait.DERIVED_CONFIG))
             for name in (*self._config_parameters(base.__init__), *self._config_extra):
                 if name not in config and name not in self._config_omit:
                     config[name] = getattr(self, name)

@@ -21,7 +21,7 @@ class _Context(threading.local):
     defer_initializers: bool = False
     used_state = False  # set by any use of a Variable; the feed resets it to watch a loader
     producers: Any = None  # in a step: by the id of each layer output, it and its layer
-    decoding: Any = None  # the run of a model on new positions only (core/decoding.py)
+    decoding: Any = None  # the run of a model on new positions only (layers/decoding.py)
     remat: Any = None  # the active RematScope
 
     @contextmanager

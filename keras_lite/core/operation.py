@@ -14,12 +14,14 @@ from keras_lite.core import masks, naming, shapes, symbolic, tracebacks
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.symbolic import KerasTensor, Node
 from keras_lite.core.tensors import to_dense, to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 from keras_lite.core.variable import unwrap
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+@declares(Trait.ALL, family=True)
 class Operation(Configurable):
     """Something with a `call` that can be a step of a functional graph."""
 

@@ -15,6 +15,7 @@ from keras_lite.core.configurable import Configurable
 from keras_lite.core.context import context, is_eager
 from keras_lite.core.tensors import is_tensor
 from keras_lite.core.tracking import Tracked
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 
@@ -29,6 +30,7 @@ def key_of(seed: int) -> np.ndarray:
     return np.array([seed % 2**32, 0], np.uint32)
 
 
+@declares(Trait.ALL)
 class SeedGenerator(Tracked, Configurable):
     """A source of keys for `keras_lite.random` that gives different numbers on every draw."""
 

@@ -16,9 +16,9 @@ from keras_lite.core.context import context, eagerly
 from keras_lite.core.frames import ScratchFrame
 from keras_lite.core.symbolic import KerasTensor, substitute, tensors_in
 from keras_lite.core.tensors import is_sparse
-from keras_lite.core.text import Text
 from keras_lite.core.types import Shape
 from keras_lite.core.variable import unwrap
+from keras_lite.hostdata.text import Text
 
 # Unusual as real sizes, divisible by 12, and far enough apart to survive a long stride.
 _PROBES = (276, 852)

@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core import columns, dtypes, settings
+from keras_lite.core import dtypes, settings
 from keras_lite.core.types import DType, Tensor
 from keras_lite.core.variable import unwrap
+from keras_lite.hostdata import columns
 
 
 def is_sparse(x: Any) -> bool:

@@ -9,8 +9,9 @@ import jax
 import optree
 
 from keras_lite import tree
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import traits
 from keras_lite.core.context import revision
+from keras_lite.core.traits import Trait
 from keras_lite.core.variable import Variable
 
 T = TypeVar("T")
@@ -62,7 +63,7 @@ class Tracked:
         elif isinstance(value, _CONTAINERS) and (
             _may_hold_members(value)
             # The user may yet append a layer to a list that starts with a name or a function.
-            or (len(value) < 100 and not is_builtin(type(self)))
+            or (len(value) < 100 and not traits.has(self, Trait.CONVENTIONAL))
         ):
             kind = _WATCHED.get(type(value))
             items = value.values() if isinstance(value, dict) else value

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 import optree
 
-from keras_lite.core.columns import Ragged, as_column, is_frame, is_ragged, is_scalar
 from keras_lite.core.settings import floatx
+from keras_lite.hostdata.columns import Ragged, as_column, is_frame, is_ragged, is_scalar
 
 
 def pack_x_y_sample_weight(x: Any, y: Any = None, sample_weight: Any = None) -> Any:

@@ -15,10 +15,10 @@ import numpy as np
 import optree
 
 from keras_lite.core.arguments import positive_int, unsupported
-from keras_lite.core.columns import as_column, common_length
 from keras_lite.data import workers
 from keras_lite.data.elements import as_element, call, copied, pad_stack, shuffled, stack
 from keras_lite.data.workers import Stream, opened
+from keras_lite.hostdata.columns import as_column, common_length
 
 AUTOTUNE = -1
 INFINITE_CARDINALITY = -1

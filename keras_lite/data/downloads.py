@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from keras_lite.core.logging import message, warn
-from keras_lite.core.progress import Progbar
+from keras_lite.data.progress import Progbar
 
 
 def get_file(

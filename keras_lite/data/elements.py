@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import optree
 
-from keras_lite.core.columns import blank, is_scalar, to_numpy
+from keras_lite.hostdata.columns import blank, is_scalar, to_numpy
 
 
 def as_element(value: Any) -> Any:

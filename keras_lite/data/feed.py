@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import optree
 
-from keras_lite.core.columns import Lazy, Ragged, common_length, window
 from keras_lite.data.batches import arrange, narrow, unpack_x_y_sample_weight, weigh_classes
 from keras_lite.data.dataset import Dataset, Pass
 from keras_lite.data.elements import copied
 from keras_lite.data.py_dataset import PyDataset, load_batches
 from keras_lite.data.workers import Stream, opened, overlapped, prefetch
+from keras_lite.hostdata.columns import Lazy, Ragged, common_length, window
 
 Batch = Any  # a tuple of one to three structures of arrays
 _PARTS = ("x", "y", "sample_weight")

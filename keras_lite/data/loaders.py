@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.core.textfiles import read_text
 from keras_lite.data import images, resize
 from keras_lite.data.dataset import AUTOTUNE, Dataset
 from keras_lite.data.elements import pad_stack, stack
 from keras_lite.data.folders import load_folder
 from keras_lite.data.slicing import check_format
+from keras_lite.hostdata.textfiles import read_text
 
 
 def image_dataset_from_directory(

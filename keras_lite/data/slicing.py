@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.core.columns import as_column
 from keras_lite.data.dataset import Dataset
 from keras_lite.data.elements import as_element, copied
+from keras_lite.hostdata.columns import as_column
 
 
 def check_format(format: str) -> None:

@@ -19,7 +19,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from keras_lite.core import seeds
 from keras_lite.core.context import eagerly
-from keras_lite.kernels import memory
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
 _LOST_PEER = re.compile(r"gloo|nccl|coordination.?service|heartbeat", re.IGNORECASE)
@@ -62,7 +61,6 @@ def initialize(
         coordinator_bind_address=address if _LOOPBACK.fullmatch(address) else None,
     )
     atexit.register(_leave_if_broken)
-    memory.start_backend()
     own = random.getstate()
     if len(set(exchanged(np.int32(hash(own[1]) % 2**31)).tolist())) > 1:
         seeds.set_random_seed(int(exchanged(np.int32(seeds.default_seed()))[0]))

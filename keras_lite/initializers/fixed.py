@@ -13,6 +13,7 @@ from keras_lite.core.arguments import one_of
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.context import is_eager
 from keras_lite.core.serialization import copy_through_config
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import DType, Shape, Tensor
 from keras_lite.core.variable import unwrap
 
@@ -25,6 +26,7 @@ _WINDOWS: dict[str, Any] = {
 }
 
 
+@declares(Trait.ALL, family=True)
 class Initializer(Configurable):
     """The base of initializers: `__call__(shape, dtype)` returns the starting value."""
 

@@ -7,9 +7,11 @@ from typing import Any
 from keras_lite import tree
 from keras_lite.core import dtypes, shapes
 from keras_lite.core.configurable import Configurable
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import DType, Shape
 
 
+@declares(Trait.ALL)
 class InputSpec(Configurable):
     """Requirements on one input. `axes` maps an axis to its size; `None` allows anything."""
 

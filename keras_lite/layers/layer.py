@@ -12,18 +12,18 @@ import jax
 import numpy as np
 
 from keras_lite import dtype_policies, regularizers, tree
-from keras_lite.core import masks, naming, seeds, settings, shapes, symbolic, tracebacks
+from keras_lite.core import masks, naming, seeds, settings, shapes, symbolic, tracebacks, traits
 from keras_lite.core.arguments import no_more, unsupported
-from keras_lite.core.configurable import is_builtin, named_parameters
+from keras_lite.core.configurable import named_parameters
 from keras_lite.core.context import context, eagerly, is_eager
 from keras_lite.core.frames import StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.operation import Operation
 from keras_lite.core.serialization import copy_through_config
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable, unwrap
-from keras_lite.kernels import memory
 from keras_lite.layers.call import Call, shapes_of, signature_of_bound
 from keras_lite.layers.input_spec import check_inputs
 from keras_lite.layers.shortcut import CompiledCache
@@ -52,6 +52,7 @@ def _marking_built(build: Callable[..., Any]) -> Callable[..., Any]:
     return wrapped
 
 
+@declares(Trait.ALL, family=True)
 class Layer(Operation, CompiledCache):
     """A computation with weights. Write `call`, and `build` for weights that depend on the input.
 
@@ -81,7 +82,6 @@ class Layer(Operation, CompiledCache):
         **kwargs: Any,
     ) -> None:
         Operation.__init__(self, name)
-        memory.start_backend()
         # Keras 2 gave the first layer of a Sequential its input shape in one of these ways.
         shape, width = kwargs.pop("input_shape", None), kwargs.pop("input_dim", None)
         shape = shape if width is None else (width,)
@@ -262,7 +262,7 @@ class Layer(Operation, CompiledCache):
             return outputs
 
     def _convert_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if args and isinstance(args[0], Layer) and is_builtin(type(self)):
+        if args and isinstance(args[0], Layer) and traits.has(self, Trait.CONVENTIONAL):
             raise ValueError(
                 f"Layer '{self.name}' got the layer '{args[0].name}' as its input; call that on a "
                 "tensor, and pass the result."
@@ -348,7 +348,7 @@ class Layer(Operation, CompiledCache):
 
     def _warn_if_lost(self, call: Call, outputs: list[Any]) -> None:
         if "mask" in call.parameters:
-            if call.given.get("mask") is None and is_builtin(type(self)):
+            if call.given.get("mask") is None and traits.has(self, Trait.CONVENTIONAL):
                 warn(
                     f"Layer '{self.name}' ignores its input's mask because, as in Keras, it is "
                     "called with several tensors; pass `mask=` to apply it."
@@ -411,7 +411,11 @@ class Layer(Operation, CompiledCache):
                 f"{type(self).__name__}.compute_output_shape calls the base method, which has no "
                 "rule; return the shape itself, or delete the override to have it derived."
             )
-        return self if self.built or not is_builtin(type(self)) else copy_through_config(self)
+        return (
+            self
+            if self.built or not traits.has(self, Trait.DERIVED_CONFIG)
+            else copy_through_config(self)
+        )
 
     def _config_parameters(self, constructor: Any) -> list[str]:
         return [] if constructor is Layer.__init__ else named_parameters(constructor)

@@ -8,11 +8,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from keras_lite.core import settings
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import registry, settings, traits
 from keras_lite.core.context import context, revision
+from keras_lite.core.traits import Trait
 from keras_lite.layers.weights import WeightOwner
-from keras_lite.ops.compiled import Compiled
+from keras_lite.runtime.engine import Compiled
 
 
 class CompiledCache(WeightOwner):
@@ -36,7 +36,7 @@ class CompiledCache(WeightOwner):
 
     def _follows_edits(self) -> bool:
         """The user's classes keep notes in attributes too, which should cost no compile."""
-        return is_builtin(type(self))
+        return traits.has(self, Trait.CONVENTIONAL)
 
     def __getstate__(self) -> dict[str, Any]:
         dropped = ("_compiled_cache", "_seen_revision", "_settings_fingerprint")
@@ -86,5 +86,8 @@ def _is_all_ours(layer: Any) -> bool:
         layer.built
         and layer.supports_jit
         and not (layer._calls_user_code or layer._runs_on_host)
-        and all(is_builtin(x if inspect.isroutine(x) else type(x)) for x in (layer, *callables))
+        and all(
+            (registry.home(x) if inspect.isroutine(x) else traits.has(x, Trait.PURE))
+            for x in (layer, *callables)
+        )
     )

@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite import dtype_policies
-from keras_lite.core import checks, masks, naming, settings
+from keras_lite.core import checks, masks, naming, registry, settings
 from keras_lite.core.arguments import one_of
-from keras_lite.core.configurable import Configurable, is_builtin
+from keras_lite.core.configurable import Configurable
 from keras_lite.core.serialization import serialize_keras_object
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Tensor
 from keras_lite.losses import pairing
 from keras_lite.losses.activation_check import warn_of_mismatch
@@ -21,6 +22,7 @@ from keras_lite.losses.activation_check import warn_of_mismatch
 _REDUCTIONS = ("sum_over_batch_size", "sum", "mean", "mean_with_sample_weight", "none", None)
 
 
+@declares(Trait.ALL, family=True)
 class Loss(Configurable):
     """The base of losses. A subclass writes `call`, which returns a value per sample.
 
@@ -84,7 +86,7 @@ class Loss(Configurable):
 
 def takes_class_numbers(function: Any) -> bool:
     """Whether `function` is a built-in that takes labels, which a cast to float may round."""
-    return is_builtin(function) and getattr(function, "__name__", "").startswith("sparse_")
+    return getattr(function, "__name__", "").startswith("sparse_") and bool(registry.home(function))
 
 
 def call_paired(function: Callable[..., Any], y_true: Any, y_pred: Any, **options: Any) -> Tensor:

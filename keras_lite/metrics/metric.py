@@ -16,15 +16,16 @@ from keras_lite.core.frames import StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.tracking import Tracked
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
-from keras_lite.kernels import memory
 from keras_lite.losses import pairing
 from keras_lite.losses.loss import Loss, call_paired, takes_class_numbers
 
 __all__ = ["Mean", "MeanMetricWrapper", "Metric", "Sum"]
 
 
+@declares(Trait.ALL, family=True)
 class Metric(Configurable, Tracked):
     """The base of metrics. A subclass adds variables and writes `update_state` and `result`."""
 
@@ -33,7 +34,6 @@ class Metric(Configurable, Tracked):
     _direction: str | None = None
 
     def __init__(self, dtype: DType = None, name: str | None = None) -> None:
-        memory.start_backend()
         self.name = name or naming.auto_name(type(self).__name__)
         self._dtype = dtype_policies.get(dtype or settings.floatx()).compute_dtype
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from keras_lite import tree
+from keras_lite.core import traits
 from keras_lite.core.arguments import no_more
-from keras_lite.core.configurable import is_builtin
 from keras_lite.core.registry import CustomObjectScope
 from keras_lite.core.serialization import copy_through_config, session
 from keras_lite.core.symbolic import Node
+from keras_lite.core.traits import Trait
 from keras_lite.layers.core.input_layer import InputLayer
 from keras_lite.layers.layer import Layer
 from keras_lite.models.model import Model
@@ -35,7 +36,9 @@ def clone_model(
     twin = _Cloner(clone_function, call_function, recursive, clones).model(model, input_tensors)
     # With a `compile` of the user's own, only their `compile_from_config` knows the arguments.
     kind = type(twin)
-    is_known = is_builtin(type(model).compile) or not is_builtin(kind.compile_from_config)
+    is_known = traits.method_has(
+        type(model), "compile", Trait.DERIVED_CONFIG
+    ) or not traits.method_has(kind, "compile_from_config", Trait.DERIVED_CONFIG)
     if model.compiled and is_known:
         with session("writing", fresh=True, in_memory=True) as writing:
             config = model.get_compile_config()

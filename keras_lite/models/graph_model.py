@@ -13,6 +13,7 @@ from keras_lite.core.graph import Graph
 from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor, Node
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
 from keras_lite.data.batches import arrange
 from keras_lite.layers.core.input_layer import Input, InputLayer
@@ -22,6 +23,7 @@ from keras_lite.training import host
 from keras_lite.training.trainer import Trainer
 
 
+@declares(Trait.ALL)
 class GraphModel(Trainer):
     """A model runs its graph if it has one, and otherwise the subclass's own `call`."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from keras_lite.core import registry, serialization, symbolic
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import registry, serialization, symbolic, traits
 from keras_lite.core.context import context
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Shape
 from keras_lite.layers.layer import Layer
 from keras_lite.models import graph_config, summary
@@ -19,6 +19,7 @@ def _names_a_graph(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return bool(args) or "inputs" in kwargs or "outputs" in kwargs
 
 
+@declares(Trait.ALL)
 class Model(Persistence, GraphModel):
     """`Model(inputs, outputs)` is the graph between two tensors. Or subclass it with a `call`."""
 
@@ -102,7 +103,7 @@ class Model(Persistence, GraphModel):
     def _is_saved_as_graph(self) -> bool:
         """False for a subclass whose constructor builds the graph from arguments of its own."""
         return self._is_functional and (
-            is_builtin(type(self)) or symbolic.any_symbolic(self._constructor_call)
+            traits.has(self, Trait.DERIVED_CONFIG) or symbolic.any_symbolic(self._constructor_call)
         )
 
     def get_config(self) -> Config:
@@ -133,6 +134,7 @@ class Model(Persistence, GraphModel):
 _GRAPH_KEYS = ("layers", "input_layers", "output_layers", "trainable")
 
 
+@declares(Trait.ALL)
 class Functional(Model):
     """What `Model(inputs, outputs)` returns."""
 

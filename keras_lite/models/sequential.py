@@ -10,6 +10,7 @@ from keras_lite.core import dtypes, masks, naming, registry, serialization
 from keras_lite.core.context import context
 from keras_lite.core.graph import Graph
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Shape
 from keras_lite.layers.call import Call
 from keras_lite.layers.core.input_layer import InputLayer
@@ -17,6 +18,7 @@ from keras_lite.layers.layer import Layer
 from keras_lite.models.model import Model
 
 
+@declares(Trait.ALL)
 class Sequential(Model):
     """Each layer takes the output of the one before. Start with an `Input` to build it at once."""
 

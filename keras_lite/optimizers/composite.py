@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from keras_lite.core import serialization
 from keras_lite.core.arguments import no_more, positive_int
 from keras_lite.core.configurable import Configurable
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.optimizers.optimizer import Optimizer, only_if, unscaled
@@ -106,6 +107,7 @@ class LossScaleOptimizer(Optimizer):
         return {"name": self.name}
 
 
+@declares(Trait.ALL)
 class OptimizerMap(Configurable, MutableMapping):
     """An optimizer per variable, looked up by its path or by a regular expression for it."""
 

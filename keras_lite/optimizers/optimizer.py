@@ -9,19 +9,19 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core import naming
+from keras_lite.core import naming, traits
 from keras_lite.core.arguments import in_range, no_more, positive_int
-from keras_lite.core.configurable import Configurable, is_builtin
+from keras_lite.core.configurable import Configurable
 from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import Frame, StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_dense, to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 from keras_lite.core.variable import Variable
-from keras_lite.kernels import memory
-from keras_lite.ops.compiled import Compiled
 from keras_lite.optimizers.schedules import LearningRateSchedule
 from keras_lite.optimizers.slots import SlotOwner, filled
+from keras_lite.runtime.engine import Compiled
 
 _OPTIONS = (
     "weight_decay",
@@ -58,6 +58,7 @@ def unscaled(grads: list[Tensor], variables: list[Variable], scale: Tensor | Non
     return [g if v.overwrite_with_gradient else g / scale for g, v in zip(grads, variables)]
 
 
+@declares(Trait.ALL, family=True)
 class Optimizer(Configurable, SlotOwner):
     """The base of optimizers. A subclass writes `build` and `update_step`.
 
@@ -97,7 +98,6 @@ class Optimizer(Configurable, SlotOwner):
         if (steps := gradient_accumulation_steps) is not None:
             in_range("gradient_accumulation_steps", positive_int("The accumulation", steps), 2)
         super().__init__()
-        memory.start_backend()
         self.name = naming.checked_name(name, type(self).__name__)
         self.weight_decay, self.loss_scale_factor = weight_decay, loss_scale_factor
         self.clipnorm, self.clipvalue, self.global_clipnorm = clipnorm, clipvalue, global_clipnorm
@@ -269,7 +269,11 @@ class Optimizer(Configurable, SlotOwner):
     def _settings(self) -> tuple[Any, ...] | None:
         """What a compiled update holds as constants, or `None` if it would run the user's code."""
         rate = self._learning_rate
-        if not is_builtin(type(self)) or not is_builtin(type(rate)) or "update_step" in vars(self):
+        if (
+            not traits.has(self, Trait.PURE)
+            or not (isinstance(rate, Variable) or traits.has(rate, Trait.PURE))
+            or "update_step" in vars(self)
+        ):
             return None
         plain = [x for x in vars(self).values() if isinstance(x, (int, float, type(None)))]
         return (*plain, id(rate) if isinstance(rate, Variable) else repr(rate.get_config()))
@@ -364,7 +368,7 @@ class _Opaque(frozenset):
 
 
 def _are_builtin(variables: list[Variable]) -> bool:
-    return all(v.constraint is None or is_builtin(type(v.constraint)) for v in variables)
+    return all(v.constraint is None or traits.has(v.constraint, Trait.PURE) for v in variables)
 
 
 def _squares(x: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from keras_lite.core import registry, serialization
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
 ]
 
 
+@declares(Trait.ALL, family=True)
 class LearningRateSchedule(Configurable):
     """The base of schedules: `__call__(step)` returns the rate, in tensor operations."""
 

@@ -12,6 +12,7 @@ from keras_lite import initializers
 from keras_lite.core.context import context
 from keras_lite.core.logging import warn
 from keras_lite.core.tracking import Tracked
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import DType, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
 
@@ -28,6 +29,7 @@ def _sharding_beside(weight: Variable, shape: Shape) -> Any:
     return NamedSharding(weight._sharding.mesh, PartitionSpec())
 
 
+@declares(Trait.ALL)
 class SlotOwner(Tracked):
     """Keeps slots: variables that belong to a weight, such as its momentum."""
 

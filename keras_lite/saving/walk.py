@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import traits
 from keras_lite.core.naming import snake_case
 from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.tracking import Tracked
+from keras_lite.core.traits import Trait
 from keras_lite.layers.layer import Layer
 
 _CONTAINERS = (list, tuple, dict, set)
@@ -30,7 +31,10 @@ def is_optimizer(owner: Any) -> bool:
 
 def derives_from(owner: Any, *builtins: str) -> bool:
     """Whether `owner` is an instance of one of the built-in classes with these names."""
-    return any(kind.__name__ in builtins and is_builtin(kind) for kind in type(owner).__mro__)
+    return any(
+        kind.__name__ in builtins and traits.has(kind, Trait.KERAS_LAYOUT)
+        for kind in type(owner).__mro__
+    )
 
 
 def walk(root: Layer, skipped: Iterable[Any] = ()) -> Iterator[tuple[str, Any]]:
@@ -93,5 +97,5 @@ def _properties(kind: type) -> set[str]:
         for base in kind.__mro__
         for name, value in vars(base).items()
         if isinstance(value, property) and not hasattr(Layer, name)
-        if not (is_builtin(base) and name.startswith("_"))
+        if not (traits.has(base, Trait.KERAS_LAYOUT) and name.startswith("_"))
     }

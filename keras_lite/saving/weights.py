@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import traits
 from keras_lite.core.context import context
-from keras_lite.core.interrupts import gate
 from keras_lite.core.logging import warn
 from keras_lite.core.seeds import SeedGenerator
+from keras_lite.core.traits import Trait
 from keras_lite.core.variable import Variable
 from keras_lite.layers.layer import Layer
+from keras_lite.runtime.interrupts import gate
 from keras_lite.saving import limits
 from keras_lite.saving.hdf5_reader import Stored
 from keras_lite.saving.hdf5_writer import Source, as_source
@@ -43,7 +44,9 @@ def collect(model: Layer, include_optimizer: bool = True) -> State:
     owners = [(path, x) for path, x in walk(model) if include_optimizer or not is_optimizer(x)]
     for path, owner in owners:
         store: dict[Any, Any] = {}
-        if is_optimizer(owner) and is_builtin(owner.save_own_variables):
+        if is_optimizer(owner) and traits.method_has(
+            owner, "save_own_variables", Trait.KERAS_LAYOUT
+        ):
             store.update(enumerate(owner.variables))  # its own method would copy them all
         else:
             owner.save_own_variables(store)
@@ -226,7 +229,7 @@ def restore(
             if may_build and set(trained.get(path) or [None]) <= variables.keys():
                 with context.using(defer_initializers=True):
                     optimizer._extend([variables[name] for name in trained[path]])
-            if is_builtin(optimizer.load_own_variables):
+            if traits.method_has(optimizer, "load_own_variables", Trait.KERAS_LAYOUT):
                 loading.match(optimizer, optimizer.variables, _in_order(stored))
             else:
                 _call_hook(optimizer, stored, loading)

@@ -15,11 +15,11 @@ from keras_lite import ops
 from keras_lite.core import checks
 from keras_lite.core.arguments import positive_int
 from keras_lite.core.context import is_eager
-from keras_lite.core.decoding import NO_CACHE_HINT, Past, advance
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
+from keras_lite.layers.decoding import NO_CACHE_HINT, Past, advance
 from keras_lite.layers.layer import Layer
-from keras_lite.ops.compiled import Compiled
+from keras_lite.runtime.engine import Compiled
 
 Decoder = Callable[[Tensor], Any]
 _PROBE_LENGTH = 3

@@ -14,10 +14,10 @@ from keras_lite import ops
 from keras_lite.core import checks
 from keras_lite.core.arguments import in_range, positive_int
 from keras_lite.core.context import is_eager
-from keras_lite.core.decoding import advance, infer
 from keras_lite.core.seeds import draw_key
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Tensor
+from keras_lite.layers.decoding import advance, infer
 from keras_lite.text.cache import Decoder, compiled, fixed_length, verify
 from keras_lite.text.sampling import Sampler
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core.decoding import log_probabilities
 from keras_lite.core.types import Tensor
+from keras_lite.layers.decoding import log_probabilities
 
 
 class Sampler(NamedTuple):

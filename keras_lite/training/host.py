@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import columns, dtypes, symbolic
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import dtypes, symbolic, traits
 from keras_lite.core.graph import Graph
 from keras_lite.core.symbolic import KerasTensor, Node
-from keras_lite.core.text import Text, is_text
+from keras_lite.core.traits import Trait
 from keras_lite.data.batches import narrow
+from keras_lite.hostdata import columns
+from keras_lite.hostdata.text import Text, is_text
 from keras_lite.layers.encoding import Normalization
 from keras_lite.layers.layer import Layer
 from keras_lite.training import padding
@@ -56,7 +57,9 @@ def _can_run_early(node: Node) -> bool:
     if getattr(step, "_runs_on_host", False):
         return not step.trainable_weights
     is_fixed = isinstance(step, Normalization) or not getattr(step, "variables", None)
-    is_known = _needs_host(node) or is_builtin(type(step)) and not hasattr(step, "_node_graph")
+    is_known = (
+        _needs_host(node) or traits.has(step, Trait.PURE) and not hasattr(step, "_node_graph")
+    )
     return is_fixed and is_known and all(x._keras_mask is None for x in node.output_tensors)
 
 
@@ -152,7 +155,7 @@ def transform(model: Any) -> Callable[[Any], Any] | None:
         is_compiled = not model._runner_is_eager()
         split, leaves = split_of(model), tree.flatten(x)
         # A user's own step may want to look at numeric inputs.
-        if split and (any(map(is_text, leaves)) or is_builtin(type(model))):
+        if split and (any(map(is_text, leaves)) or traits.has(model, Trait.CONVENTIONAL)):
             return split.prepare(model, x, is_compiled)
         return tree.map_structure(lambda v: Text.pack(v) if is_compiled and is_text(v) else v, x)
 

@@ -9,6 +9,7 @@ from typing import Any
 from keras_lite import losses, metrics, tree
 from keras_lite.core.context import context, eagerly
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.training.outputs import Outputs, Path, at
@@ -130,6 +131,7 @@ def _as_metric(given: Any, y: Any, y_pred: Any) -> metrics.Metric:
     return found
 
 
+@declares(Trait.ALL)
 class CompiledMetrics(metrics.Metric):
     """All the metrics given to `compile`, as one whose result is a dict."""
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from keras_lite import tree
-from keras_lite.core.columns import pad_to_bucket
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import traits
+from keras_lite.core.traits import Trait
+from keras_lite.hostdata.columns import pad_to_bucket
 from keras_lite.layers.call import signature_of_bound
 
 
@@ -36,7 +37,7 @@ def _ignores_padding(node: Any) -> bool:
         and len(tree.flatten(node.args)) == len(node.input_tensors)
     )
     return (
-        is_builtin(type(layer))
+        traits.has(layer, Trait.CONVENTIONAL)
         and all(tensor._keras_mask is not None for tensor in sequences)
         and (is_told if "mask" in parameters else getattr(layer, "supports_masking", False))
         and not getattr(layer, "_calls_user_code", False)
@@ -54,7 +55,7 @@ def bucketing(model: Any, mode: str) -> Callable[[Any], Any] | None:
         return None
     if not masks_padding(model) or not all(map(_ignores_padding, graph.nodes)):
         return None
-    if not is_builtin(type(model)) or graph.flat_inputs[0].dtype == "string":
+    if not traits.has(model, Trait.CONVENTIONAL) or graph.flat_inputs[0].dtype == "string":
         return None
     if not any(map(_is_sequence, graph.flat_outputs)):
         return lambda batch: (tree.map_structure(pad_to_bucket, batch[0]), *batch[1:])

@@ -14,11 +14,11 @@ from keras_lite.callbacks.callback_list import CallbackList, host_logs
 from keras_lite.callbacks.reporting import flat_logs
 from keras_lite.core import settings
 from keras_lite.core.context import context
-from keras_lite.core.interrupts import gate
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.kernels import compiler
-from keras_lite.ops.compiled import Compiled
+from keras_lite.runtime.engine import Compiled
+from keras_lite.runtime.interrupts import gate
 from keras_lite.training import placement
 
 # Steps run ahead of the host. This often, it waits to see whether a value check has failed.

@@ -7,13 +7,13 @@ from typing import Any
 
 from keras_lite import metrics as metric_classes
 from keras_lite import optimizers, tree
-from keras_lite.core import seeds, serialization, shapes
+from keras_lite.core import seeds, serialization, shapes, traits
 from keras_lite.core.arguments import one_of, positive_int
-from keras_lite.core.configurable import is_builtin
 from keras_lite.core.context import context
 from keras_lite.core.frames import Frame
 from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Identifier
 from keras_lite.core.variable import Variable
 from keras_lite.data.batches import unpack_x_y_sample_weight
@@ -22,6 +22,7 @@ from keras_lite.training.runner import Runner
 from keras_lite.training.steps import Steps
 
 
+@declares(Trait.ALL)
 class Compilable(Steps):
     """A model's training settings, and the compiled steps that follow from them."""
 
@@ -108,7 +109,7 @@ class Compilable(Steps):
 
     def compile_from_config(self, config: Config) -> None:
         """Call `compile` with what `get_compile_config` returned."""
-        if not is_builtin(type(self).compile):
+        if not traits.method_has(type(self), "compile", Trait.DERIVED_CONFIG):
             warn(
                 f"{type(self).__name__} has its own `compile`, so it is loaded uncompiled; call "
                 "`compile`, or write `get_compile_config` and `compile_from_config`."
@@ -188,7 +189,7 @@ class Compilable(Steps):
             self._compile_metrics.build(y, y_pred)
 
     def _overrides_step(self, mode: str) -> bool:
-        return not is_builtin(getattr(self, f"{mode}_step"))
+        return not traits.method_has(self, f"{mode}_step", Trait.CONVENTIONAL)
 
     def _runner_is_eager(self) -> bool:
         return self.run_eagerly or not self.jit_compile
@@ -198,7 +199,7 @@ class Compilable(Steps):
             return self(x)
 
     def _can_be_called(self) -> bool:
-        return not is_builtin(self.call)
+        return not traits.method_has(self, "call", Trait.CONVENTIONAL)
 
     def _symbolic_outputs(self) -> Any:
         """The outputs' shapes, if the model knows them without a trace."""

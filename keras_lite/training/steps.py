@@ -7,11 +7,11 @@ from typing import Any
 
 from keras_lite import ops
 from keras_lite.callbacks.reporting import flat_logs
-from keras_lite.core import seeds
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import seeds, traits
 from keras_lite.core.frames import Frame, StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.data.batches import unpack_x_y_sample_weight
@@ -26,9 +26,12 @@ _Values = Iterable[Tensor]
 def _acts_in_training(layer: Layer) -> bool:
     """Whether a built-in layer draws noise or gathers statistics while training."""
     strengths = ("rate", "dropout", "recurrent_dropout", "stddev", "factor", "momentum")
-    return is_builtin(type(layer)) and any(vars(layer).get(name) for name in strengths)
+    return traits.has(layer, Trait.CONVENTIONAL) and any(
+        vars(layer).get(name) for name in strengths
+    )
 
 
+@declares(Trait.ALL)
 class Steps(Layer):
     """Each step has two forms: `step(data)` updates Variables, and `step(state, data)` is pure."""
 
@@ -99,7 +102,10 @@ class Steps(Layer):
 
     def _forward_pass(self, x: Any, training: bool) -> Any:
         """As in Keras, a step tells the model its mode only if `call` has a parameter for it."""
-        if is_builtin(self.call) or "training" in signature_of_bound(self.call).parameters:
+        if (
+            traits.method_has(self, "call", Trait.CONVENTIONAL)
+            or "training" in signature_of_bound(self.call).parameters
+        ):
             return self(x, training=training)
         if training and (idle := next(filter(_acts_in_training, self._flatten_layers()), None)):
             warn(

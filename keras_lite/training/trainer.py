@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import jax
@@ -13,7 +13,7 @@ import numpy as np
 from keras_lite import tree
 from keras_lite.callbacks.callback_list import CallbackList, host_logs
 from keras_lite.callbacks.reporting import History
-from keras_lite.core import settings, shapes, text
+from keras_lite.core import settings, shapes
 from keras_lite.core.arguments import no_more, one_of, positive_int
 from keras_lite.core.context import is_eager
 from keras_lite.core.symbolic import KerasTensor
@@ -21,7 +21,7 @@ from keras_lite.core.tracebacks import entry_point
 from keras_lite.data.batches import unpack_x_y_sample_weight
 from keras_lite.data.feed import Feed, feed, split_validation
 from keras_lite.distribution.processes import explaining_lost_peers
-from keras_lite.kernels import memory
+from keras_lite.hostdata import text
 from keras_lite.training import host, padding, placement
 from keras_lite.training.cursor import Cursor
 from keras_lite.training.fit import Fit
@@ -74,7 +74,6 @@ class Trainer(Compilable):
         cursor, sample = self._cursor_over("train", x, y, sample_weight, steps_per_epoch, **options)
         with self._apart_from_fit(), ExitStack() as stack:
             stack.enter_context(closing(cursor))
-            stack.enter_context(memory.keep_pages())
             hooks = self._hooks_from(callbacks, verbose, cursor, epochs, add_history=True)
             validate: Callable[[int], dict[str, Any]] = lambda epoch: {}  # noqa: E731
             if validation_data is not None:
@@ -118,7 +117,7 @@ class Trainer(Compilable):
         no_more("evaluate", kwargs)
         self._require_compiled("evaluate")
         cursor, _ = self._cursor_over("test", x, y, sample_weight, steps, batch_size=batch_size)
-        with self._apart_from_fit(), closing(cursor), _reusing_memory(cursor):
+        with self._apart_from_fit(), closing(cursor):
             logs = self._logs_over(cursor, self._hooks_from(callbacks, verbose, cursor))
         return self._logs_as_returned(logs, return_dict)
 
@@ -166,7 +165,7 @@ class Trainer(Compilable):
                 results[-1] = placement.to_host(*results[-1])
             results.append((outputs, cursor.placer.own_rows))
 
-        with self._apart_from_fit(), closing(cursor), _reusing_memory(cursor):
+        with self._apart_from_fit(), closing(cursor):
             self.stop_predicting = False
             hooks = self._hooks_from(callbacks, verbose, cursor)
             hooks.on_predict_begin()
@@ -309,11 +308,6 @@ class Trainer(Compilable):
             self.history, self.stop_training = history, stop_training
             for variable, value in values:
                 variable.assign(value)
-
-
-def _reusing_memory(cursor: Cursor) -> AbstractContextManager[None]:
-    """Handing memory back takes a millisecond, which one step does not earn."""
-    return nullcontext() if cursor.length == 1 else memory.keep_pages()
 
 
 def _schedule(frequency: Any) -> Callable[[int], bool]:

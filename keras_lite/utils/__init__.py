@@ -8,7 +8,6 @@ from keras_lite.config import (
 )
 from keras_lite.core import registry
 from keras_lite.core.dtypes import standardize_dtype
-from keras_lite.core.progress import Progbar
 from keras_lite.core.seeds import set_random_seed
 from keras_lite.core.symbolic import get_source_inputs, is_keras_tensor
 from keras_lite.data.arrays import normalize, pad_sequences, to_categorical
@@ -20,6 +19,7 @@ from keras_lite.data.loaders import (
     image_dataset_from_directory,
     text_dataset_from_directory,
 )
+from keras_lite.data.progress import Progbar
 from keras_lite.data.py_dataset import PyDataset
 from keras_lite.data.slicing import split_dataset, timeseries_dataset_from_array
 from keras_lite.legacy import saving as legacy

@@ -11,17 +11,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import layers
-from keras_lite.core import columns, registry, settings
+from keras_lite.core import registry, settings
 from keras_lite.core.arguments import one_of
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.logging import message
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Shape
+from keras_lite.hostdata import columns
 from keras_lite.layers.core.input_layer import Input
 from keras_lite.layers.encoding.base import encode, encoded_shape, is_traced, on_host
 from keras_lite.layers.image import Rescaling
 
 
+@declares(Trait.ALL)
 class Feature(Configurable):
     """How one column is prepared: its dtype, its layer, and the form of its output."""
 
@@ -30,6 +33,7 @@ class Feature(Configurable):
         self.output_mode = one_of("output_mode", output_mode, ("int", "one_hot", "float"))
 
 
+@declares(Trait.ALL)
 class Cross(Configurable):
     """A combination of categorical features, hashed into `crossing_dim` buckets."""
 
@@ -41,6 +45,7 @@ class Cross(Configurable):
         self.name = "_X_".join(feature_names)
 
 
+@declares(Trait.ALL)
 class TFDIdentity(layers.Layer):
     """Passes a float feature on. Keras's files know it by this name."""
 
@@ -48,6 +53,7 @@ class TFDIdentity(layers.Layer):
         return inputs
 
 
+@declares(Trait.ALL)
 class FeatureSpace(layers.Layer):
     """Indexes, hashes, bins, normalizes and crosses the columns of a dict or a DataFrame.
 

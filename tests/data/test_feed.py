@@ -12,10 +12,10 @@ import pytest
 import scipy.sparse
 
 from keras_lite import Variable
-from keras_lite.core.columns import pad_to_bucket
 from keras_lite.data import Dataset
 from keras_lite.data.feed import feed, split_validation
 from keras_lite.data.py_dataset import PyDataset
+from keras_lite.hostdata.columns import pad_to_bucket
 
 X, Y = np.arange(20.0).reshape(10, 2), np.arange(10)
 FRAME = pd.DataFrame({"age": [3, 4], "city": ["Oslo", "Köln"], "size": [0.5, 1.5]})

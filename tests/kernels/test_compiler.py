@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from keras_lite.kernels import compiler, memory, norm
+from keras_lite.kernels import compiler, norm
 
 
 def test_portable_is_part_of_the_trace_cache_key():
@@ -22,22 +22,6 @@ def test_an_option_that_xla_lacks_is_dropped(monkeypatch):
     known = {"xla_backend_optimization_level": 2}
     monkeypatch.setattr(compiler, "_CPU_OPTIONS", {"xla_no_such_option": 1, **known})
     assert compiler._accepted_cpu_options.__wrapped__() == known
-
-
-def test_pages_are_given_back_when_the_outermost_block_ends(monkeypatch):
-    class Library(dict):
-        mallopt = dict.__setitem__
-
-        def malloc_trim(self, pad):
-            self["trimmed"] = True
-
-    libc = Library()
-    monkeypatch.setattr(memory, "_glibc", lambda: libc)
-    with memory.keep_pages():
-        with memory.keep_pages():
-            pass
-        assert libc == memory._KEEPING
-    assert libc == {**memory._USUAL, "trimmed": True}
 
 
 def test_variance_survives_a_large_mean():

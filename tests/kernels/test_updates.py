@@ -7,7 +7,7 @@ import pytest
 
 import keras_lite as keras
 from keras_lite.core import checks
-from keras_lite.ops.compiled import Compiled
+from keras_lite.runtime.engine import Compiled
 
 
 @pytest.mark.parametrize("flags", [(True, False), (False, True)])

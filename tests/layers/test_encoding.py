@@ -7,8 +7,8 @@ import pytest
 
 import keras_lite as keras
 from keras_lite import layers
-from keras_lite.core.text import Text
 from keras_lite.data import Dataset
+from keras_lite.hostdata.text import Text
 from keras_lite.layers.encoding.word_table import WordTable
 
 WORDS = ["crème", "brûlée", "naïve"]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
-from keras_lite.core.decoding import Decoding
 from keras_lite.core.types import Tensor
 from keras_lite.kernels.attention.dense import Operands, dense
+from keras_lite.layers.decoding import Decoding
 
 #: Keys and values as (batch, heads, capacity, depth), and which of them are masked out.
 Memory = tuple[Tensor, Tensor, Tensor]

@@ -14,7 +14,6 @@ from keras_lite import regularizers
 from keras_lite.core import masks as mask_table
 from keras_lite.core.arguments import in_range, int_tuple, one_of, positive_int
 from keras_lite.core.context import context
-from keras_lite.core.decoding import NO_CACHE_HINT
 from keras_lite.core.logging import warn
 from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.types import Identifier, Shape, Tensor
@@ -24,6 +23,7 @@ from keras_lite.kernels.attention.masks import Masks
 from keras_lite.layers.attention.cache import attend_to_memory, remember
 from keras_lite.layers.core import EinsumDense
 from keras_lite.layers.core.dense import WeightedLayer
+from keras_lite.layers.decoding import NO_CACHE_HINT
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.recurrent.cells import arguments
 from keras_lite.ops.nn.attention import four_axes

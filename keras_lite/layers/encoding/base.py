@@ -12,10 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import columns, dtypes
+from keras_lite.core import dtypes
 from keras_lite.core.symbolic import KerasTensor
-from keras_lite.core.text import Text, is_text
 from keras_lite.core.types import Shape
+from keras_lite.hostdata import columns
+from keras_lite.hostdata.text import Text, is_text
 from keras_lite.layers.call import Call
 from keras_lite.layers.layer import Layer
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from keras_lite.core import dtypes
 from keras_lite.core.arguments import one_of, positive_int, unsupported
-from keras_lite.core.text import as_bytes, is_text
 from keras_lite.core.types import Config, Identifier, Shape
+from keras_lite.hostdata.text import as_bytes, is_text
 from keras_lite.layers.encoding import hashes
 from keras_lite.layers.encoding.base import (
     MODES,

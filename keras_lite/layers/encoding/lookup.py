@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.core import columns, serialization, settings
+from keras_lite.core import serialization, settings
 from keras_lite.core.arguments import in_range, one_of, unsupported
-from keras_lite.core.text import as_bytes
-from keras_lite.core.textfiles import read_text
 from keras_lite.core.types import Shape
+from keras_lite.hostdata import columns
+from keras_lite.hostdata.text import as_bytes
+from keras_lite.hostdata.textfiles import read_text
 from keras_lite.layers.encoding import hashes
 from keras_lite.layers.encoding.base import (
     MODES,

@@ -8,13 +8,14 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core import checks, columns, dtypes, settings
+from keras_lite.core import checks, dtypes, settings
 from keras_lite.core.arguments import in_range, one_of, positive_int, unsupported
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
-from keras_lite.core.text import is_text
 from keras_lite.core.types import Axis, Config, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.hostdata import columns
+from keras_lite.hostdata.text import is_text
 from keras_lite.layers.encoding.base import MODES, batches, encode
 from keras_lite.layers.layer import Layer
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.core import columns
 from keras_lite.core.arguments import one_of, positive_int, unsupported
-from keras_lite.core.text import as_bytes
 from keras_lite.core.types import Config, Shape
+from keras_lite.hostdata import columns
+from keras_lite.hostdata.text import as_bytes
 from keras_lite.layers.encoding.base import HostLayer, batches
 from keras_lite.layers.encoding.lookup import StringLookup
 from keras_lite.layers.encoding.word_table import WordTable

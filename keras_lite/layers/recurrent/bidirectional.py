@@ -7,10 +7,11 @@ from typing import Any
 import jax.numpy as jnp
 
 from keras_lite import tree
+from keras_lite.core import traits
 from keras_lite.core.arguments import one_of
-from keras_lite.core.configurable import is_builtin
 from keras_lite.core.masks import with_mask
 from keras_lite.core.serialization import copy_through_config
+from keras_lite.core.traits import Trait
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.kernels import choice
 from keras_lite.kernels.recurrent.cells import Cell
@@ -156,7 +157,11 @@ class Bidirectional(AlongTime):
 
 
 def _is_ordinary(layer: Any) -> bool:
-    plain = isinstance(layer, RNN) and is_builtin(type(layer)) and isinstance(layer.cell, GatedCell)
+    plain = (
+        isinstance(layer, RNN)
+        and traits.has(layer, Trait.CONVENTIONAL)
+        and isinstance(layer.cell, GatedCell)
+    )
     return plain and layer.activity_regularizer is None
 
 

@@ -12,8 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import shapes
-from keras_lite.core.configurable import is_builtin
+from keras_lite.core import registry, shapes
 from keras_lite.core.context import context
 from keras_lite.core.frames import ScratchFrame
 from keras_lite.core.logging import warn
@@ -240,7 +239,7 @@ class RNN(AlongTime):
             "recurrent dropout is active": training and cell.recurrent_dropout,
             "reset_after is False": not getattr(cell, "reset_after", True),
             "an activation is a layer or a function of your own": not all(
-                inspect.isfunction(function) and is_builtin(function) for function in functions
+                inspect.isfunction(function) and registry.home(function) for function in functions
             ),
             "the cell has an activity regularizer": cell.activity_regularizer is not None,
             "the cell has another dtype": cell.compute_dtype != self.compute_dtype,

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import lax
 
 from keras_lite import tree
-from keras_lite.core import masks, naming, serialization
-from keras_lite.core.configurable import is_builtin, named_parameters
+from keras_lite.core import masks, naming, serialization, traits
+from keras_lite.core.configurable import named_parameters
 from keras_lite.core.logging import warn
 from keras_lite.core.registry import CustomObjectScope
+from keras_lite.core.traits import Trait
 from keras_lite.core.types import Config, Shape, Tensor
 from keras_lite.layers.call import Call
 from keras_lite.layers.core import Wrapper
@@ -100,7 +101,7 @@ def _takes_mask(layer: Layer) -> bool:
 
 def _treats_rows_alone(layer: Any, training: bool | None) -> bool:
     """Whether time may be folded into the batch, which is much faster than a loop."""
-    if not is_builtin(type(layer)) or getattr(layer, "_calls_user_code", False):
+    if not traits.has(layer, Trait.CONVENTIONAL) or getattr(layer, "_calls_user_code", False):
         return False
     has_statistics = training and layer.trainable and hasattr(layer, "moving_mean")
     return not has_statistics and not getattr(layer, "stateful", False)

@@ -11,9 +11,9 @@ import numpy as np
 from keras_lite.core import checks
 from keras_lite.core.arguments import in_range, positive_int
 from keras_lite.core.context import context, is_eager
-from keras_lite.core.decoding import infer, log_probabilities
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
+from keras_lite.layers.decoding import infer, log_probabilities
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.layer import Layer
 

@@ -10,11 +10,12 @@ from typing import Any
 import jax.numpy as jnp
 
 from keras_lite import ops
-from keras_lite.core import checks, decoding
+from keras_lite.core import checks
 from keras_lite.core.arguments import in_range, positive_int
 from keras_lite.core.context import context
 from keras_lite.core.shapes import known
 from keras_lite.core.types import Identifier, Shape, Tensor
+from keras_lite.layers import decoding
 from keras_lite.layers.core.dense import WeightedLayer
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.layer import Layer

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from keras_lite.core.interrupts import gate
+from keras_lite.runtime.interrupts import gate
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,9 @@ from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import ScratchFrame
 from keras_lite.core.state import Effects
 from keras_lite.core.variable import unwrap
+
+# Pickled layers name the module that RematScope had when they were written.
+sys.modules["keras_lite.core.remat"] = sys.modules[__name__]
 
 
 def remat(f: Callable[..., Any]) -> Callable[..., Any]:
