@@ -15,7 +15,9 @@ NAMES = {
 
 def test_the_top_level_declares_all_that_it_imports():
     imported = {name for name in vars(keras_lite) if not name.startswith("_")}
-    assert imported - {"core", "export", "kernels", "training"} == set(keras_lite.__all__)
+    assert imported - {"core", "export", "hostdata", "kernels", "runtime", "training"} == set(
+        keras_lite.__all__
+    )
 
 
 def test_every_name_and_method_has_a_docstring():
