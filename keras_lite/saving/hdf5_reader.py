@@ -100,7 +100,8 @@ class Window(Seekable):
 class Stored:
     """An array in a file, not yet read."""
 
-    file: File
+    #: What holds it, and gives errors a `label`.
+    file: Any
     path: str
     shape: tuple[int, ...]
     dtype: np.dtype
