@@ -40,7 +40,7 @@ class Entry(Stored):
     def read(self, name: str | None = None) -> np.ndarray:
         with limits.parsing(self.file.label):
             self.location.read_at(0, memory := np.empty(self.location.size, np.uint8))
-            if self.dtype == object:
+            if self.dtype.hasobject:
                 values, memory = _strings(memory.tobytes(), self.nbytes // self.dtype.itemsize)
             else:
                 values = memory.view(self.dtype)
@@ -108,7 +108,7 @@ class Bundle:
         checksum = int.from_bytes(row.blob(6), "little")
         dtype = np.dtype(DTYPES[row.integer(1)])
         entry = self.arrays[key] = Entry(self, key, shape_of(row.child(2)), dtype, window, checksum)
-        needed = row.integer(5) if dtype == object else entry.nbytes
+        needed = row.integer(5) if dtype.hasobject else entry.nbytes
         if window.size != needed or min(entry.shape, default=0) < 0:
             raise ValueError(f"'{key}' declares {needed:,} bytes but holds {window.size:,}")
 
