@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import bisect
+import functools
+import glob
 import itertools
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -14,15 +15,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import optree
 
-from keras_lite.core.arguments import positive_int, unsupported
-from keras_lite.data import workers
-from keras_lite.data.elements import as_element, call, copied, pad_stack, shuffled, stack
-from keras_lite.data.workers import Stream, opened
+from keras_lite.core.arguments import positive_int
+from keras_lite.data import caches, specs, steps, workers
+from keras_lite.data.elements import (
+    as_element,
+    call,
+    copied,
+    pad_stack,
+    ragged_stack,
+    row_reader,
+    rows_of,
+    shuffled,
+    stack,
+)
+from keras_lite.data.iterators import Cardinality, DatasetIterator, Options
+from keras_lite.data.mapping import Mapper
+from keras_lite.data.rows import Draws, Row
+from keras_lite.data.workers import AUTOTUNE, Stream, opened, skipping
 from keras_lite.hostdata.columns import as_column, common_length
 
-AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
+_BLOCK_ROWS = 256  # the most that a compiled `map` reads ahead
+_WORTH_COMPILING = 32  # elements
 
 
 class Pass(NamedTuple):
@@ -34,6 +49,14 @@ class Pass(NamedTuple):
     def branch(self, index: int) -> Pass:
         """Return this pass with other entropy, to keep unseeded shuffles independent."""
         return Pass(self.number, (*self.entropy, index + 1))
+
+    def generator(self, seed: int | None, each_pass: bool = True) -> np.random.Generator:
+        """Return the random numbers that a step with `seed` uses in this pass."""
+        number = self.number if each_pass else ()
+        return np.random.default_rng([*(self.entropy if seed is None else [seed]), 1, *number])
+
+
+_FIRST = Pass((0,), (0,))
 
 
 class Dataset:
@@ -62,6 +85,9 @@ class Dataset:
         self._open, self._size, self._table = _open, _size, _table
         self._passes: list[int] = _parents[0]._passes if _parents else [0]
         self._unseeded: bool = any(parent._unseeded for parent in _parents)
+        self._ahead: int = min((parent._ahead for parent in _parents), default=_BLOCK_ROWS)
+        self._mappers: list[Mapper] = [m for parent in _parents for m in parent._mappers]
+        self._describe: Callable[[], Any] | None = None  # without it, elements are looked at
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
@@ -77,28 +103,112 @@ class Dataset:
         return Dataset(lambda run, start: [copied(element)][start:], 1)
 
     @staticmethod
-    def from_generator(generator: Callable[..., Iterable[Any]], *, args: Any = ()) -> Dataset:
-        """The elements that `generator(*args)` yields. It is called again for each pass."""
+    def from_generator(
+        generator: Callable[..., Iterable[Any]],
+        output_types: Any = None,
+        output_shapes: Any = None,
+        args: Any = (),
+        output_signature: Any = None,
+    ) -> Dataset:
+        """The elements that `generator(*args)` yields. It is called again for each pass.
+
+        With an `output_signature` of `TensorSpec`s, or the older `output_types`, elements are cast
+        to those dtypes, and another shape is an error.
+        """
         if not callable(generator):
             raise TypeError("`from_generator` takes the generator function: leave out the call.")
+        declared = specs.declared(output_signature, output_types, output_shapes)
 
         def read(run: Pass, start: int) -> Stream:
-            with opened(generator(*args)) as items:
+            with opened(generator(*(() if args is None else args))) as items:
                 for item in itertools.islice(items, start, None):
-                    yield copied(as_element(item))  # generators like to reuse their buffers
+                    # Either way a copy: generators like to reuse their buffers.
+                    if declared is None:
+                        yield copied(as_element(item))
+                    else:
+                        yield specs.conformed(item, declared)
 
-        return Dataset(read)
+        dataset = Dataset(read)
+        dataset._ahead = 1  # it may wait for what the consumer does
+        return dataset if declared is None else dataset._described(lambda: declared)
 
     @staticmethod
-    def range(*args: int) -> Dataset:
+    def range(*args: int, output_type: Any = "int64") -> Dataset:
         """The integers of `range(*args)`."""
-        values = range(*args)
-        return Dataset(lambda run, start: map(np.int64, values[start:]), len(values))
+        values, kind = range(*args), np.dtype(output_type).type
+        return Dataset(lambda run, start: map(kind, values[start:]), len(values))
 
     @staticmethod
-    def zip(*datasets: Any) -> Dataset:
+    def counter(start: int = 0, step: int = 1, dtype: Any = "int64") -> Dataset:
+        """The numbers from `start` on, `step` apart, without end."""
+        kind = np.dtype(dtype).type
+        return Dataset(
+            lambda run, at: map(kind, itertools.count(start + at * step, step)),
+            INFINITE_CARDINALITY,
+        )
+
+    @staticmethod
+    def list_files(
+        file_pattern: Any, shuffle: bool | None = None, seed: int | None = None
+    ) -> Dataset:
+        """The paths that match one or more glob patterns: shuffled on each pass, or else sorted."""
+        is_one = isinstance(file_pattern, (str, bytes, os.PathLike))
+        patterns = [os.fsdecode(x) for x in ([file_pattern] if is_one else file_pattern)]
+        if not (paths := sorted(path for pattern in patterns for path in glob.glob(pattern))):
+            raise FileNotFoundError(f"No file matches {patterns}. Check it from {os.getcwd()}.")
+        files = Dataset.from_tensor_slices(paths)
+        return files.shuffle(len(paths), seed) if shuffle or shuffle is None else files
+
+    @staticmethod
+    def sample_from_datasets(
+        datasets: Sequence[Dataset],
+        weights: Sequence[float] | None = None,
+        seed: int | None = None,
+        stop_on_empty_dataset: bool = False,
+        rerandomize_each_iteration: bool | None = None,
+    ) -> Dataset:
+        """Take each element from one of `datasets`, chosen at random in proportion to `weights`.
+
+        With a `seed`, every pass makes the same choices, unless `rerandomize_each_iteration`.
+        """
+        odds = np.ones(len(datasets)) if weights is None else np.asarray(weights, float)
+        if odds.shape != (len(datasets),) or not (odds >= 0).all() or not odds.any():
+            raise ValueError(f"`weights` is {weights}; give each dataset one, of 0 or more.")
+
+        def chooser(run: Pass) -> Callable[[list[int]], Any]:
+            rng = run.generator(seed, seed is None or bool(rerandomize_each_iteration))
+
+            def choose(live: list[int]) -> int | None:
+                ends = np.cumsum(odds[live])
+                return (
+                    live[ends.searchsorted(rng.random() * ends[-1], "right")] if ends[-1] else None
+                )
+
+            return choose
+
+        result = _mixed(datasets, chooser, stop_on_empty_dataset)
+        result._unseeded |= seed is None
+        return result
+
+    @staticmethod
+    def choose_from_datasets(
+        datasets: Sequence[Dataset], choice_dataset: Dataset, stop_on_empty_dataset: bool = True
+    ) -> Dataset:
+        """For each number that `choice_dataset` yields, the next element of that dataset."""
+
+        def chooser(run: Pass) -> Callable[[list[int]], Any]:
+            choices = choice_dataset._elements(run, 0)
+            return lambda live: next(choices, None)
+
+        result = _mixed(datasets, chooser, stop_on_empty_dataset)
+        result._unseeded |= choice_dataset._unseeded
+        return result
+
+    @staticmethod
+    def zip(*args: Any, datasets: Any = None) -> Dataset:
         """Elements of several datasets side by side, given as arguments, a tuple or a dict."""
-        nest: Any = datasets[0] if len(datasets) == 1 else datasets
+        args = args if datasets is None else (*args, datasets)
+        nest: Any = args[0] if len(args) == 1 else args
         nest = tuple(nest) if isinstance(nest, list) else nest
         parts, layout = optree.tree_flatten(nest)
         _require_datasets("zip", parts)
@@ -112,21 +222,54 @@ class Dataset:
                     stream.close()
 
         sizes = [part._size for part in parts if part._size != INFINITE_CARDINALITY]
-        return Dataset(read, min(sizes, default=INFINITE_CARDINALITY), parts)
+        return Dataset(read, min(sizes, default=INFINITE_CARDINALITY), parts)._described(
+            lambda: layout.unflatten([part.element_spec for part in parts])
+        )
 
-    def __iter__(self) -> Stream:
+    def __iter__(self) -> DatasetIterator:
         number = self._passes[0]
         self._passes[0] += 1
         entropy = int(np.random.randint(2**31)) if self._unseeded else 0
-        return self._elements(Pass((number,), (entropy,)), 0)
+        return DatasetIterator(self._elements(Pass((number,), (entropy,)), 0))
 
-    def as_numpy_iterator(self) -> Iterator[Any]:
+    def as_numpy_iterator(self) -> DatasetIterator:
         """Return an iterator over the elements, as `iter` does."""
         return iter(self)
 
     def cardinality(self) -> int:
         """The number of elements, `INFINITE_CARDINALITY` or `UNKNOWN_CARDINALITY`."""
-        return self._size
+        return Cardinality(self._size)
+
+    @functools.cached_property
+    def element_spec(self) -> Any:
+        """A `TensorSpec` for each part of an element. A size that may vary is `None`.
+
+        What a function returns is found by calling it on the first few elements.
+        """
+        return (self._describe or self._sampled_specs)()
+
+    def reduce(self, initial_state: Any, reduce_func: Callable[[Any, Any], Any]) -> Any:
+        """Return the last of `state = reduce_func(state, element)`, over all elements."""
+        if self._size == INFINITE_CARDINALITY:
+            raise ValueError("`reduce` would never finish on an endless dataset; `take` a part.")
+        state = copied(as_element(initial_state))
+        for element in self:
+            state = as_element(reduce_func(state, element))
+        return state
+
+    def get_single_element(self) -> Any:
+        """Return the one element that this dataset has."""
+        if len(found := list(self.take(2))) != 1:
+            raise ValueError(
+                "This dataset has more than one element; `take(1)` first."
+                if found
+                else "This dataset is empty. Check its source and its filters."
+            )
+        return found[0]
+
+    def explain_maps(self) -> str:
+        """Say for each `map` whether it has run compiled and, if not, why."""
+        return "\n".join(mapper.explain() for mapper in self._mappers)
 
     def __len__(self) -> int:
         if self._size < 0:
@@ -149,40 +292,124 @@ class Dataset:
     ) -> Dataset:
         """Apply `map_func` to each element, on `num_parallel_calls` threads. Tuples are unpacked.
 
-        The order is always kept, which satisfies either value of `deterministic`.
+        The order is always kept, which satisfies either value of `deterministic`. A function of
+        ops and layers without side effects is traced once, and runs compiled on many elements at
+        a time. Any other is called for each element. `explain_maps` tells which.
         """
-
-        first, warm = threading.Lock(), threading.Event()
-
-        def apply(element: Any) -> Any:
-            if not warm.is_set():
-                with first:  # one call goes alone, because layers build during it
-                    if not warm.is_set():
-                        result = as_element(call(map_func, element))
-                        warm.set()
-                        return result
-            return as_element(call(map_func, element))
+        most = self._ahead if self._size < 0 else min(self._ahead, self._size)
+        mapper = Mapper(map_func, 0 if 0 <= self._size < _WORTH_COMPILING else most)
+        if num_parallel_calls not in (None, AUTOTUNE):
+            positive_int("num_parallel_calls", num_parallel_calls)
 
         def read(run: Pass, start: int) -> Stream:
-            return _mapped(apply, self._elements(run, start), num_parallel_calls)
+            items = self._open(run, start)
+            return mapper.run(items, self._table, Draws(run.number), start, num_parallel_calls)
 
-        return Dataset(read, self._size, [self])
+        result = Dataset(read, self._size, [self])
+        result._mappers.append(mapper)
+        return result._described(lambda: result._sampled_specs(self))
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:
         """Keep the elements for which `predicate` is true."""
-        return self._through(lambda items: (item for item in items if call(predicate, item)))
+        keeps = _on_host(predicate)
+        return self._through(lambda items: filter(keeps, items))._like(self)
+
+    def take_while(self, predicate: Callable[..., Any]) -> Dataset:
+        """The elements before the first for which `predicate` is false."""
+        keeps = _on_host(predicate)
+        return self._through(lambda items: itertools.takewhile(keeps, items))._like(self)
+
+    def unique(self) -> Dataset:
+        """Drop the repeats from a dataset of numbers or strings."""
+        return self._through(steps.unique)._like(self)
+
+    def scan(self, initial_state: Any, scan_func: Callable[[Any, Any], Any]) -> Dataset:
+        """The outputs of `state, output = scan_func(state, element)`."""
+        result = self._through(lambda items: steps.scanned(items, initial_state, scan_func))
+        result._size = self._size
+        return result
 
     def flat_map(self, map_func: Callable[..., Iterable[Any]]) -> Dataset:
         """Replace each element by the elements of the dataset that `map_func` makes of it."""
-        return self._through(
-            lambda items: (as_element(x) for item in items for x in call(map_func, item))
-        )
+        return self.interleave(map_func, 1)
+
+    def interleave(
+        self,
+        map_func: Callable[..., Iterable[Any]],
+        cycle_length: int | None = None,
+        block_length: int | None = None,
+        num_parallel_calls: int | None = None,
+        deterministic: bool | None = None,
+    ) -> Dataset:
+        """As `flat_map`, but take `block_length` elements in turn from `cycle_length` datasets.
+
+        The cycle is by default as long as there are cores. `num_parallel_calls` of its datasets
+        read ahead on threads. The order is always kept.
+        """
+        cycle = workers.cores() if cycle_length in (None, AUTOTUNE) else cycle_length
+        cycle = positive_int("cycle_length", cycle)
+        block = positive_int("block_length", 1 if block_length is None else block_length)
+        make = _on_host(map_func)
+
+        def source(element: Any) -> Iterable[Any]:
+            made = make(element)
+            return made if isinstance(made, Dataset) else map(as_element, made)
+
+        def mixed(items: Iterator[Any]) -> Stream:
+            return steps.interleaved(map(source, items), cycle, block, num_parallel_calls or 0)
+
+        def describe() -> Any:
+            made = [make(element) for element in self._first(1)]
+            is_dataset = made and isinstance(made[0], Dataset)
+            return made[0].element_spec if is_dataset else result._sampled_specs()  # type: ignore[attr-defined]
+
+        result = self._through(mixed)
+        return result._described(describe)
+
+    def window(
+        self, size: int, shift: int | None = None, stride: int = 1, drop_remainder: bool = False
+    ) -> Dataset:
+        """Windows of `size` elements, `stride` apart, one every `shift` (or `size`) elements.
+
+        A window is a dataset, or a tuple or dict of them.
+
+        >>> pairs = Dataset.range(3).window(2, 1, drop_remainder=True)
+        >>> [pair.tolist() for pair in pairs.flat_map(lambda window: window.batch(2))]
+        [[0, 1], [1, 2]]
+        """
+        size, stride = positive_int("size", size), positive_int("stride", stride)
+        step = size if shift is None else positive_int("shift", shift)
+
+        def read(run: Pass, start: int) -> Stream:
+            with opened(self._elements(run, start * step)) as items:
+                for group in steps.windows(items, size, step, stride, drop_remainder):
+                    yield optree.tree_map(_holding, *group)
+
+        starts = range(0, self._size - (size - 1) * stride * drop_remainder, step)
+        return Dataset(read, self._size if self._size < 0 else len(starts), [self])
+
+    def group_by_window(
+        self,
+        key_func: Callable[..., int],
+        reduce_func: Callable[[int, Dataset], Dataset],
+        window_size: int | None = None,
+        window_size_func: Callable[[int], int] | None = None,
+    ) -> Dataset:
+        """The elements of `reduce_func(key, window)`, for windows of elements that share a key."""
+        if (window_size is None) == (window_size_func is None):
+            raise ValueError("Pass one of `window_size` and `window_size_func`.")
+        size: Any = window_size_func or (lambda key: window_size)
+
+        def reduced(items: Iterator[Any]) -> Stream:
+            for key, group in steps.grouped(items, _on_host(key_func), size):
+                yield from reduce_func(key, _holding(*group))
+
+        return self._through(reduced)
 
     def enumerate(self, start: int = 0) -> Dataset:
         """Pair each element with its number: `(i, element)`."""
-        numbers = Dataset(
-            lambda run, at: map(np.int64, itertools.count(start + at)), INFINITE_CARDINALITY, [self]
-        )
+        numbers = Dataset.counter(start)
+        numbers._passes = self._passes
         return Dataset.zip(numbers, self)
 
     def shuffle(
@@ -194,8 +421,7 @@ class Dataset:
             seed = int(np.random.randint(2**31))
 
         def read(run: Pass, start: int) -> Stream:
-            number = run.number if reshuffle_each_iteration else ()
-            rng = np.random.default_rng([*(run.entropy if seed is None else [seed]), 1, *number])
+            rng = run.generator(seed, reshuffle_each_iteration)
             with opened(self._open(run.branch(0), 0)) as items:
                 yield from itertools.islice(shuffled(items, size, rng), start, None)
 
@@ -208,8 +434,9 @@ class Dataset:
         batch_size: int,
         drop_remainder: bool = False,
         num_parallel_calls: int | None = None,
+        deterministic: bool | None = None,
     ) -> Dataset:
-        """Stack every `batch_size` elements into one, on `num_parallel_calls` threads."""
+        """Stack every `batch_size` elements into one, in order, on `num_parallel_calls` threads."""
 
         def join(group: list[Any]) -> Any:
             if self._table is None:
@@ -217,7 +444,23 @@ class Dataset:
             rows = np.array(group)
             return optree.tree_map(lambda column: column[rows], self._table)
 
-        return self._grouped(self._open, batch_size, drop_remainder, join, num_parallel_calls)
+        result = self._grouped(self._open, batch_size, drop_remainder, join, num_parallel_calls)
+        rows = batch_size if drop_remainder else None
+        return result._described(lambda: specs.reshaped(self.element_spec, 0, (rows,)))
+
+    def ragged_batch(self, batch_size: int, drop_remainder: bool = False) -> Dataset:
+        """As `batch`, but parts of unequal shape form an array of objects, which `fit` can pad."""
+        join = functools.partial(optree.tree_map, ragged_stack)
+        result = self._grouped(self._elements, batch_size, drop_remainder, lambda x: join(*x))
+        rows = batch_size if drop_remainder else None
+        return result._described(lambda: specs.reshaped(self.element_spec, 0, (rows,)))
+
+    def rebatch(self, batch_size: int | Sequence[int], drop_remainder: bool = False) -> Dataset:
+        """Cut a dataset of batches into batches of another size, or of several sizes in turn."""
+        sizes = [_positive(size) for size in np.atleast_1d(batch_size)]
+        rows = sizes[0] if drop_remainder and len(set(sizes)) == 1 else None
+        result = self._through(lambda items: steps.rebatched(items, sizes, drop_remainder))
+        return result._described(lambda: specs.reshaped(self.element_spec, 1, (rows,)))
 
     def padded_batch(
         self,
@@ -227,12 +470,16 @@ class Dataset:
         drop_remainder: bool = False,
     ) -> Dataset:
         """Batch elements of unequal shape, padded at the end to the longest or `padded_shapes`."""
-        return self._grouped(
+        result = self._grouped(
             self._elements,
             batch_size,
             drop_remainder,
             lambda group: pad_stack(group, padded_shapes, padding_values),
         )
+        if padded_shapes is not None:
+            return result._described(lambda: result._sampled_specs(rows_vary=not drop_remainder))
+        rows = batch_size if drop_remainder else None
+        return result._described(lambda: specs.reshaped(self.element_spec, 0, (rows,)))
 
     def bucket_by_sequence_length(
         self,
@@ -251,32 +498,30 @@ class Dataset:
         """
         if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
             raise ValueError("`bucket_batch_sizes` needs one more entry than `bucket_boundaries`.")
+        length_of = _on_host(element_length_func)
 
-        def join(group: list[Any], bucket: int) -> Any:
-            if not pad_to_bucket_boundary:
-                return pad_stack(group, padded_shapes, padding_values)
-            if bucket == len(bucket_boundaries):
-                raise ValueError(
-                    f"An element's length reaches the last boundary, {bucket_boundaries[-1]}, so "
-                    "it has none to be padded to. Add a boundary, or shorten the elements."
-                )
-            return pad_stack(group, padded_shapes, padding_values, bucket_boundaries[bucket] - 1)
+        def bucket_of(element: Any) -> int:
+            return bisect.bisect(bucket_boundaries, int(length_of(element)))
 
         def batches(items: Iterator[Any]) -> Stream:
-            waiting: dict[int, list[Any]] = {}
-            for item in items:
-                bucket = bisect.bisect(bucket_boundaries, int(call(element_length_func, item)))
-                waiting.setdefault(bucket, []).append(item)
-                if len(waiting[bucket]) == bucket_batch_sizes[bucket]:
-                    yield join(waiting.pop(bucket), bucket)
-            if not drop_remainder:
-                yield from (join(waiting[bucket], bucket) for bucket in sorted(waiting))
+            for bucket, group in steps.grouped(items, bucket_of, bucket_batch_sizes.__getitem__):
+                if drop_remainder and len(group) < bucket_batch_sizes[bucket]:
+                    continue
+                if pad_to_bucket_boundary and bucket == len(bucket_boundaries):
+                    raise ValueError(
+                        f"An element's length reaches the last boundary, {bucket_boundaries[-1]}, "
+                        "so it has none to be padded to. Add a boundary, or shorten the elements."
+                    )
+                length = bucket_boundaries[bucket] - 1 if pad_to_bucket_boundary else None
+                yield pad_stack(group, padded_shapes, padding_values, length)
 
-        return self._through(batches)
+        result = self._through(batches)
+        return result._described(lambda: result._sampled_specs(rows_vary=True))
 
     def unbatch(self) -> Dataset:
         """Split each element into its rows."""
-        return self._through(lambda items: (row for item in items for row in _rows(item)))
+        result = self._through(lambda items: (row for item in items for row in rows_of(item)))
+        return result._described(lambda: specs.reshaped(self.element_spec, 1))
 
     def take(self, count: int) -> Dataset:
         """The first `count` elements, or all of them for -1."""
@@ -328,7 +573,7 @@ class Dataset:
         def read(run: Pass, start: int) -> Stream:
             if self._size > 0:
                 return items(run, *divmod(start, self._size))
-            return _skipping(items(run, 0, 0), start)
+            return skipping(items(run, 0, 0), start)
 
         if self._size <= 0 or not rounds:
             return self._select(read, self._size if rounds else 0)
@@ -343,32 +588,26 @@ class Dataset:
             yield from dataset._elements(run.branch(1), max(start - max(self._size, 0), 0))
 
         def read(run: Pass, start: int) -> Stream:
-            return items(run, start) if self._size >= 0 else _skipping(items(run, 0), start)
+            return items(run, start) if self._size >= 0 else skipping(items(run, 0), start)
 
         sizes = (self._size, dataset._size)
         size = sum(sizes) if min(sizes) >= 0 else max(s for s in sizes if s < 0)
-        return Dataset(read, size, [self, dataset])
+        return Dataset(read, size, [self, dataset])._like(self)
 
-    def cache(self, filename: str = "") -> Dataset:
-        """Keep the elements in memory once a pass has seen them all. Shuffle after this step."""
-        unsupported("a cache on disk", filename=filename)
-        kept: list[list[Any]] = []
+    def cache(self, filename: Any = "") -> Dataset:
+        """Keep the elements once a pass has seen them all. Shuffle after this step.
 
-        def fill() -> Stream:
-            seen = []
-            # Always the same pass, so that a resumed run caches the same order.
-            with opened(self._elements(Pass((0,), (0,)), 0)) as items:
-                for item in items:
-                    seen.append(item)
-                    if len(seen) == self._size:  # a consumer that counts never asks for more
-                        kept[:] = [seen]
-                    yield copied(item)
-            kept[:] = [seen]
-
-        def read(run: Pass, start: int) -> Iterable[Any]:
-            return map(copied, kept[0][start:]) if kept else _skipping(fill(), start)
-
-        return Dataset(read, self._size, [self])
+        They are kept in memory, or in `<filename>.cache`. Later runs read that file as it is:
+        delete it when the steps before this one change.
+        """
+        # Always the same pass, so that a resumed run caches the same order.
+        source = functools.partial(self._elements, _FIRST, 0)
+        if filename:
+            read = caches.on_disk(source, self._size, filename)
+        else:
+            read = caches.in_memory(source, self._size)
+        result = Dataset(lambda run, start: read(start), self._size, [self])
+        return result._like(self)
 
     def prefetch(self, buffer_size: int) -> Dataset:
         """Compute up to `buffer_size` elements ahead, on a thread."""
@@ -377,7 +616,13 @@ class Dataset:
             lambda run, start: workers.prefetch(self._elements(run, start), ahead),
             self._size,
             [self],
-        )
+        )._like(self)
+
+    def with_options(self, options: Options) -> Dataset:
+        """Return this dataset, which meets every request that `Options` can hold."""
+        if not isinstance(options, Options):
+            raise TypeError(f"`options` is a {type(options).__name__}; pass `data.Options()`.")
+        return self
 
     def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
         """Return `transformation_func(self)`, to keep a chain of calls going."""
@@ -388,20 +633,38 @@ class Dataset:
             if self._table is None:
                 yield from items
                 return
-            columns, layout = optree.tree_flatten(self._table)
-            for i in items:
-                yield layout.unflatten([_own(column[i : i + 1][0]) for column in columns])
+            yield from map(row_reader(self._table), items)
+
+    def _first(self, count: int) -> list[Any]:
+        with opened(self._elements(_FIRST, 0)) as items:
+            return list(itertools.islice(items, count))
+
+    def _sampled_specs(self, source: Dataset | None = None, rows_vary: bool = False) -> Any:
+        """The specs of the first elements. A batch of `source` stays a batch of any size."""
+        found = specs.describe(self._first(4))
+        given = [] if source is None else optree.tree_leaves(source.element_spec)
+        if source is not None and all(spec.shape and spec.shape[0] is None for spec in given):
+            rows = len(optree.tree_leaves(source._first(1))[0])
+            return specs.with_open_rows(found, rows)
+        return specs.with_open_rows(found) if rows_vary else found
+
+    def _described(self, describe: Callable[[], Any]) -> Dataset:
+        self._describe = describe
+        return self
+
+    def _like(self, source: Dataset) -> Dataset:
+        return self._described(lambda: source.element_spec)
 
     def _select(self, read: Callable[[Pass, int], Iterable[Any]], size: int) -> Dataset:
         """A step that only picks and orders what `_open` yields."""
-        return Dataset(read, size, [self], self._table)
+        return Dataset(read, size, [self], self._table)._like(self)
 
     def _through(self, step: Callable[[Iterator[Any]], Iterable[Any]]) -> Dataset:
         """A step of unknown length, which resumes by running again from the beginning."""
 
         def read(run: Pass, start: int) -> Stream:
             with opened(self._elements(run, 0)) as items:
-                yield from _skipping(step(items), start)
+                yield from skipping(step(items), start)
 
         return Dataset(read, UNKNOWN_CARDINALITY, [self])
 
@@ -421,32 +684,32 @@ class Dataset:
                     yield group
 
         count = self._size if self._size < 0 else (self._size + size - least) // size
-        return Dataset(lambda run, at: _mapped(join, groups(run, at), threads), count, [self])
+        return Dataset(
+            lambda run, at: workers.mapped(join, groups(run, at), threads), count, [self]
+        )
 
 
-def _mapped(function: Callable[[Any], Any], items: Iterable[Any], threads: int | None) -> Stream:
-    count = min(_cores(), 16) if threads == AUTOTUNE else threads
-    with opened(items) as iterator:
-        if count is None:
-            yield from (function(item) for item in iterator)
-        else:
-            positive_int("num_parallel_calls", count)
-            yield from workers.ordered_map(function, iterator, workers.threads(count), count + 2)
+def _on_host(function: Callable[..., Any]) -> Callable[[Any], Any]:
+    """`function`, to be called on an element, with the ops in it running as in a `map`."""
+    draws, count = Draws(()), itertools.count()
+    return lambda element: Row(draws, next(count)).run(call, function, element)
 
 
-def _skipping(items: Iterable[Any], count: int) -> Stream:
-    with opened(items) as iterator:
-        yield from itertools.islice(iterator, count, None)
+def _holding(*elements: Any) -> Dataset:
+    """A window. There are many, so none is worth a compiled `map`."""
+    window = Dataset(lambda run, start: map(copied, elements[start:]), len(elements))
+    window._ahead = 0
+    return window
 
 
-def _rows(batch: Any) -> Iterator[Any]:
-    common_length(batch, "element")
-    columns, layout = optree.tree_flatten(batch)
-    return map(layout.unflatten, zip(*columns))
+def _mixed(datasets: Sequence[Dataset], chooser: Callable[[Pass], Any], stop: bool) -> Dataset:
+    _require_datasets("datasets", datasets := list(datasets))
 
+    def read(run: Pass, start: int) -> Stream:
+        streams = [part._elements(run.branch(i), 0) for i, part in enumerate(datasets)]
+        return skipping(steps.chosen(streams, chooser(run), stop), start)
 
-def _own(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return Dataset(read, UNKNOWN_CARDINALITY, datasets)._like(datasets[0])
 
 
 def _positive(size: int) -> int:
@@ -468,7 +731,3 @@ def _require_datasets(method: str, parts: list[Any]) -> None:
                 f"`{method}` takes Datasets, not a {type(part).__name__}; convert it with "
                 "`Dataset.from_tensor_slices` or `Dataset.from_generator`."
             )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,30 +6,56 @@ from typing import Any
 import numpy as np
 import optree
 
-from keras_lite.hostdata.columns import blank, is_scalar, to_numpy
+from keras_lite.hostdata.columns import blank, common_length, is_scalar, to_numpy
 
 
-def as_element(value: Any) -> Any:
+def _as_part(value: Any) -> Any:
+    if value is None or isinstance(value, (str, bytes, np.generic)) or hasattr(value, "flat_map"):
+        return value
+    array = np.asarray(to_numpy(value))
+    # Writable, because `x /= 255` is a habit in mapped functions.
+    return array[()] if array.ndim == 0 else array if array.flags.writeable else array.copy()
+
+
+def as_element(value: Any, as_part: Callable[[Any], Any] = _as_part) -> Any:
     """Return a user's value as an element. A list of arrays is a tuple; other lists are data."""
-    if isinstance(value, Mapping):
-        return {key: as_element(item) for key, item in value.items()}
+    if isinstance(value, (np.ndarray, np.generic)):
+        return as_part(value)
     if isinstance(value, list) and any(
         not is_scalar(item) and not isinstance(item, list) for item in value
     ):
         value = tuple(value)
     if isinstance(value, tuple):
-        items = [as_element(item) for item in value]
+        items = [as_element(item, as_part) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-    if value is None or isinstance(value, (str, bytes, np.generic)):
-        return value
-    array = to_numpy(value)
-    # Writable, because `x /= 255` is a habit in mapped functions.
-    return array[()] if array.ndim == 0 else array if array.flags.writeable else array.copy()
+    if isinstance(value, Mapping):
+        return {key: as_element(item, as_part) for key, item in value.items()}
+    return as_part(value)
+
+
+def own(value: Any) -> Any:
+    """Return one part of an element, copied if it could be changed in place."""
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def row_reader(table: Any) -> Callable[[int], Any]:
+    """Return a function from a row's number to that row of a structure of columns."""
+    columns, layout = optree.tree_flatten(table)
+    if all(isinstance(column, np.ndarray) for column in columns):
+        return lambda i: layout.unflatten([own(column[i]) for column in columns])
+    return lambda i: layout.unflatten([own(column[i : i + 1][0]) for column in columns])
+
+
+def rows_of(batch: Any) -> Iterator[Any]:
+    """Iterate over the rows of a batch."""
+    common_length(batch, "element")
+    columns, layout = optree.tree_flatten(batch)
+    return map(layout.unflatten, zip(*columns))
 
 
 def copied(element: Any) -> Any:
     """Return a copy, so that a later step that works in place cannot change what is kept."""
-    return optree.tree_map(lambda a: a.copy() if isinstance(a, np.ndarray) else a, element)
+    return optree.tree_map(own, element)
 
 
 def call(function: Callable[..., Any], element: Any) -> Any:
@@ -41,12 +67,23 @@ def stack(*values: Any) -> np.ndarray:
     """Join one part of several elements into a batch."""
     if isinstance(values[0], (str, bytes)):
         return np.array(values, object)
+    if hasattr(values[0], "flat_map"):
+        raise TypeError(
+            "Windows are datasets, which cannot form a batch. Make each an array first: "
+            "`flat_map(lambda window: window.batch(size))`."
+        )
     if len(shapes := {value.shape for value in values}) > 1:
         raise ValueError(
             f"Elements of shapes {sorted(shapes)[:3]} cannot form one batch. Use `padded_batch`, "
             "or give them one shape in `map`."
         )
     return np.array(values)
+
+
+def ragged_stack(*values: Any) -> np.ndarray:
+    """As `stack`, but parts of unequal shape give an array of objects."""
+    is_even = len({np.shape(value) for value in values}) == 1
+    return stack(*values) if is_even else np.fromiter(values, object)
 
 
 def pad_stack(parts: list[Any], shapes: Any, fill: Any, length: int | None = None) -> Any:

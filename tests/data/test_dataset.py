@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_lite import layers
-from keras_lite.data import AUTOTUNE, Dataset
+from keras_lite.data import AUTOTUNE, Dataset, TensorSpec
 from keras_lite.data.dataset import Pass
 from keras_lite.data.slicing import split_dataset
 
@@ -25,6 +25,23 @@ STEPS = [
     (lambda d: d.batch(2, True, 2).unbatch(), lambda v: v[: len(v) // 2 * 2]),
     (lambda d: Dataset.zip(d, d.skip(1)).map(max), lambda v: list(map(max, v, v[1:]))),
     (lambda d: d.flat_map(lambda x: [x, x]), lambda v: [x for x in v for _ in "ab"]),
+    (
+        lambda d: d.window(3, 2, 2).flat_map(lambda w: w.batch(3)).map(np.sum),
+        lambda v: [sum(v[i : i + 5 : 2]) for i in range(0, len(v), 2)],
+    ),
+    (
+        lambda d: d.window(2, 3, drop_remainder=True).map(lambda w: w.reduce(0, np.add)),
+        lambda v: [v[i] + v[i + 1] for i in range(0, len(v) - 1, 3)],
+    ),
+    (
+        lambda d: d.interleave(lambda x: Dataset.range(x, x + 2), 2, num_parallel_calls=1),
+        lambda v: [x + j for i in range(0, len(v), 2) for j in (0, 1) for x in v[i : i + 2]],
+    ),
+    (lambda d: d.batch(3).rebatch([2, 4]).unbatch(), list),
+    (lambda d: d.unique(), lambda v: list(dict.fromkeys(v))),
+    (lambda d: d.scan(0, lambda s, x: (s + x, s)), lambda v: [sum(v[:i]) for i in range(len(v))]),
+    (lambda d: Dataset.sample_from_datasets([d, d.take(2)], [1, 3]), None),
+    (lambda d: d.map(lambda x: x, AUTOTUNE), list),
     (lambda d: d.cache(), list),
     (lambda d: d.prefetch(AUTOTUNE), list),
     (lambda d: d.shuffle(4), None),
@@ -103,6 +120,50 @@ def test_cache_computes_once_and_skipping_computes_nothing():
     assert seen == [2, 3, 0, 0, 1, 2, 3]
 
 
+def test_items_read_ahead_arrive_before_the_error_that_follows_them():
+    seen = []
+    with pytest.raises(ZeroDivisionError):
+        seen.extend(Dataset.range(9).map(lambda x: 8 // (4 - int(x))).map(abs, 3))
+    assert seen == [2, 2, 4, 8]
+
+
+def test_a_cache_on_disk_appears_whole_and_serves_a_later_run(tmp_path):
+    def make(count, function):
+        return Dataset.range(count).map(function).cache(tmp_path / "rows")
+
+    def row(i):
+        return {"x": np.full((2, i), i, "float16"), "more": (i, "é", b"\xff", np.array(["a"], "O"))}
+
+    assert len(list(make(3, row).take(2))) == 2 and not list(tmp_path.iterdir())
+    first = list(make(3, row).take(3))
+    later = make(3, lambda i: 1 // 0)
+    assert repr(list(later)) == repr(first) and repr(list(later.skip(2))) == repr(first[2:])
+    with pytest.raises(ValueError, match="holds 3 elements, and this dataset has 4"):
+        list(make(4, row))
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(ValueError, match="cut short. Delete it"):
+        list(later)
+
+
+def test_element_spec_follows_the_steps():
+    rows = Dataset.from_tensor_slices({"x": np.ones((5, 2), "float32"), "text": list("abcde")})
+    assert rows.element_spec == {"x": TensorSpec([2]), "text": TensorSpec([], "string")}
+    assert rows.batch(2, True).shuffle(2).element_spec["x"].shape == (2, 2)
+    doubled = rows.batch(8).map(lambda row: np.tile(row["x"], 2)).prefetch(1)
+    assert doubled.element_spec.shape.as_list() == [None, 4]
+    assert doubled.unbatch().element_spec.shape == (4,)
+    assert Dataset.range(5).map(np.arange).padded_batch(2).element_spec.shape == (None, None)
+
+
+def test_a_signature_casts_what_a_generator_yields():
+    signature = TensorSpec([None]), {"y": TensorSpec([], "int32")}
+    rows = Dataset.from_generator(lambda: [([1, 2], {"y": 3})], output_signature=signature)
+    x, more = rows.as_numpy_iterator().next()
+    assert (x.dtype, more["y"].dtype, rows.element_spec) == ("float32", "int32", signature)
+    assert rows.cardinality().numpy() == -2
+
+
 def test_the_parts_of_a_reshuffling_dataset_never_overlap():
     left, right = split_dataset(Dataset.range(10).shuffle(10), 0.7)
     assert len(left) == 7 and sorted([*left, *right]) == list(range(10))
@@ -122,9 +183,17 @@ def test_the_parts_of_a_reshuffling_dataset_never_overlap():
         (lambda: Dataset.range(2).concatenate([2]), "not a list"),
         (lambda: Dataset.range(5).take(0.8 * 5), "whole number"),
         (lambda: Dataset.range(2).map(abs, 0), "num_parallel_calls"),
-        (lambda: Dataset.range(2).cache("folder"), "cache on disk"),
+        (lambda: Dataset.range(2).cache("no/folder"), "folder 'no' is missing"),
+        (lambda: Dataset.range(4).window(2).batch(2), "flat_map"),
+        (lambda: Dataset.range(2).get_single_element(), "more than one"),
+        (lambda: Dataset.list_files("no/*.txt"), "No file matches"),
+        (lambda: Dataset.counter().reduce(0, max), "endless"),
+        (lambda: Dataset.sample_from_datasets([Dataset.range(1)], [0]), "weights"),
+        (lambda: Dataset.from_generator(lambda: [[1]], "int32", [2]), "was declared"),
+        (lambda: Dataset.from_generator(list, output_signature="int32"), "TensorSpec"),
+        (lambda: Dataset.range(2).filter(lambda x: next(iter([]))), "StopIteration"),
     ],
 )
 def test_misuse_is_named(make, message):
-    with pytest.raises((ValueError, TypeError, NotImplementedError), match=message):
+    with pytest.raises((ValueError, TypeError, OSError, RuntimeError), match=message):
         list(make())
