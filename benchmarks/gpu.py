@@ -52,9 +52,9 @@ def our_step(case: Case, vendor: bool) -> Callable[[], object] | None:
     import jax
 
     from keras_lite import layers, ops
-    from keras_lite.kernels.choice import cuda_capability
+    from keras_lite.kernels.cudnn.limits import capability
 
-    if vendor and (cuda_capability() or ()) < (8, 0):
+    if vendor and (capability() or ()) < (8, 0):
         return None
     x, lengths = arrays(case)
     x, mask = jax.numpy.asarray(x, case.dtype), None

@@ -1,14 +1,17 @@
-"""The cuDNN binding against NVIDIA's headers and library. This needs their wheels, but no GPU."""
+"""The cuDNN binding against NVIDIA's headers and library. This needs their wheel, but no GPU."""
 
 import ctypes
 import re
 import sys
+import threading
 from pathlib import Path
 
+import jax
 import pytest
 
-from keras_lite.kernels.cudnn import binding, library
+from keras_lite.kernels.cudnn import binding, library, limits
 from keras_lite.kernels.cudnn.library import CONSTANTS, SIGNATURES
+from keras_lite.kernels.recurrent.cells import Cell
 
 SCALARS = {
     "int": "i",
@@ -17,7 +20,6 @@ SCALARS = {
     "size_t": "z",
     "float": "f",
     "unsigned long long": "q",
-    "CUdeviceptr": "q",
     "cudaStream_t": "p",
 }
 
@@ -25,13 +27,13 @@ SCALARS = {
 def installed(name):
     found = [path for root in sys.path for path in Path(root).glob(f"nvidia/*/*/{name}")]
     if not found:
-        pytest.skip("needs `pip install --no-deps nvidia-cudnn-cu12 nvidia-cuda-runtime-cu12`")
+        pytest.skip("needs the cuDNN wheel; `make cuda` runs it")
     return found[0]
 
 
 @pytest.fixture(scope="module")
 def headers():
-    names = ("cudnn_adv.h", "cudnn_ops.h", "cudnn_graph.h", "cuda.h")
+    names = ("cudnn_adv.h", "cudnn_ops.h", "cudnn_graph.h")
     text = "\n".join(installed(name).read_text(errors="replace") for name in names)
     return re.sub(r"/\*.*?\*/|//[^\n]*", "", text, flags=re.S)
 
@@ -48,8 +50,8 @@ def test_signatures(headers):
         return types[" ".join(word for word in parameter.split()[:-1] if word != "const")]
 
     def signature(name):
-        declared = re.search(rf"(?:cudnnStatus_t|CUresult) \w+API\s+{name}\(([^)]*)\);", headers)
-        return "".join(map(code, declared[1].split(",")))
+        declared = re.search(rf"CUDNNWINAPI\s+{name}\(([^)]*)\);", headers)
+        return "".join(code(given) for given in declared[1].split(",") if given != "void")
 
     assert {name: signature(name) for name in SIGNATURES} == SIGNATURES
 
@@ -62,23 +64,45 @@ def test_constants(headers):
     assert {name: value(name) for name in CONSTANTS} == CONSTANTS
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
-@pytest.mark.parametrize("mode", ["lstm", "gru", "tanh", "relu"])
-def test_cudnn_accepts_our_descriptors(mode, dtype, monkeypatch):
-    """All but the dropout descriptor can be set with no handle, and so with no GPU."""
-    cudnn = ctypes.CDLL(str(installed("libcudnn.so.9")))
+@pytest.fixture
+def cudnn(monkeypatch):
+    """The real library. What needs a handle, and so a GPU, is left out."""
+    loaded = ctypes.CDLL(str(installed("libcudnn.so.9")))
 
     def function(name):
-        real = library.prototype(name)((name, cudnn))
-        return (lambda *args: 0) if name == "cudnnSetDropoutDescriptor" else real
+        real = library.prototype(name)((name, loaded))
+        needs_handle = name in ("cudnnSetDropoutDescriptor", "cudnnGetRNNWeightSpaceSize")
+        return (lambda *args: 0) if needs_handle else real
 
     monkeypatch.setattr(library, "_function", function)
-    monkeypatch.setattr(binding, "_handle", lambda stream, thread: None)
-    network = binding.Network(mode, dtype, 4, 5, 2, 3, directions=2, tf32=False, ragged=True)
-    with binding._described(network, lengths=binding._ints(5, 1, 2, 1)) as own:
-        assert own.rnn.value
-    with (
-        pytest.raises(RuntimeError, match="cudnnSetRNNDataDescriptor failed"),
-        binding._described(network, lengths=binding._ints(6, 1, 2, 1)),
-    ):
-        pass
+    monkeypatch.setattr(binding, "_handle", lambda stream: (None, threading.Lock()))
+
+
+def describe(kind, time=5, units=3):
+    return binding._described.__wrapped__(binding._Network(kind, time, 8, 128, units), None)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("units", [3, 512])
+@pytest.mark.parametrize(
+    "cell", [Cell("lstm"), Cell("gru"), Cell("rnn"), Cell("rnn", jax.nn.relu)], ids=lambda c: c.kind
+)
+def test_cudnn_accepts_our_descriptors(cudnn, monkeypatch, cell, units, dtype):
+    monkeypatch.setattr(limits, "capability", lambda: (9, 0))
+    for directions in (1, 2):
+        x = jax.ShapeDtypeStruct((8, 5, 128), dtype)
+        kind = limits.fastest_kind(cell, x, units, directions)
+        assert describe(kind, units=units).rnn.value
+
+
+def test_our_limit_on_steps_is_the_librarys_own(cudnn):
+    kind = binding.Kind("gru", "float32", 1, True)
+    assert describe(kind, limits._MOST_STEPS).x.value
+    with pytest.raises(RuntimeError, match="cudnnSetRNNDataDescriptor failed.*maxSeqLength >"):
+        describe(kind, limits._MOST_STEPS + 1)
+
+
+def test_the_version_is_the_headers(cudnn):
+    text = installed("cudnn_version.h").read_text()
+    parts = (re.search(rf"define CUDNN_{part} (\d+)", text)[1] for part in ("MAJOR", "MINOR"))
+    assert library.version() == tuple(map(int, parts))

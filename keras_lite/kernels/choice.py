@@ -6,22 +6,25 @@ A request is True (the vendor's kernel or an error), False (the portable one), o
 
 import contextlib
 import contextvars
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 
 from keras_lite.core import settings
+from keras_lite.core.logging import warn
 from keras_lite.kernels import compiler
 from keras_lite.kernels.attention.masks import Masks
+from keras_lite.kernels.cudnn import limits, proof
 from keras_lite.kernels.recurrent.cells import Cell
 from keras_lite.kernels.recurrent.fused import Plan
 
-SCAN, FUSED, CUDNN_LSTM, CUDNN_BINDING = "scan", "fused scan", "cuDNN LSTM", "cuDNN binding"
+SCAN, FUSED, CUDNN, PERSISTENT = "scan", "fused scan", "cuDNN", "cuDNN persistent"
 DENSE, BLOCKWISE, FLASH, SPLASH = "dense", "blockwise", "cuDNN flash", "splash"
 
 _listener: contextvars.ContextVar[Any] = contextvars.ContextVar("listener", default=None)
+_warn_once = functools.cache(warn)
 
 
 @contextlib.contextmanager
@@ -34,33 +37,22 @@ def listening(listener: Callable[[str, str], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
-def recurrent(cell: Cell | str, x: Any, request: Any) -> str:
+def recurrent(cell: Cell | str, x: Any, request: Any, units: int = 0, directions: int = 1) -> str:
     """Choose for `cell` over `x`. A string in place of the cell says why it has no kernel."""
     if reason := _must_be_plain(x):
         return _chosen(SCAN, reason)
     if isinstance(cell, str):
         return _refused(SCAN, cell, "use_cudnn", request)
-    dtype = jnp.dtype(x.dtype).name
-    relu = cell.kind == "rnn" and cell.activation is jax.nn.relu
-    if request is False:
-        reason = "use_cudnn is False"
-    elif cell.activation is not jnp.tanh and not relu:
-        reason = "cuDNN needs the tanh activation" + (" or relu" if cell.kind == "rnn" else "")
-    elif cell.gate is not jax.nn.sigmoid:
-        reason = "cuDNN needs the sigmoid recurrent activation"
-    elif dtype not in ("float32", "float16", "bfloat16"):
-        reason = f"cuDNN is not used for {dtype}"
-    elif cuda_capability() is None:
-        reason = _no_cuda()
-    elif dtype == "bfloat16" and (cuda_capability() or ()) < (8, 0):
-        reason = "bfloat16 needs a GPU of compute capability 8.0 or later"
-    elif cell.kind == "lstm" and dtype == "float32":
-        return _chosen(CUDNN_LSTM, "")
-    elif request is True:
-        return _chosen(CUDNN_BINDING, "")
-    else:
-        reason = "the cuDNN binding has not yet run on a GPU, so only use_cudnn=True selects it"
-    return _refused(FUSED, reason, "use_cudnn", request)
+    if reason := "use_cudnn is False" if request is False else limits.recurrent(cell, x):
+        return _refused(FUSED, reason, "use_cudnn", request)
+    if x.shape[1] == 1 and request is not True:
+        return _chosen(FUSED, "one step does not repay packing the weights for cuDNN")
+    kind, failure = limits.fastest_kind(cell, x, units, directions), ""
+    if kind.persistent and not (failure := proof.recurrent(kind)):
+        return _chosen(PERSISTENT, "")
+    if reason := proof.recurrent(kind.standard()):
+        return _failed(FUSED, reason, "use_cudnn", request)
+    return _failed(CUDNN, failure, "use_cudnn", None) if failure else _chosen(CUDNN, "")
 
 
 def recurrent_plan(batch: int, time: int, units: int, masked: bool) -> Plan:
@@ -89,9 +81,8 @@ def attention(
     """Choose for arrays of shape (batch, positions, heads, depth)."""
     if reason := _must_be_plain(query, key, value):
         return _chosen(DENSE, reason)
-    dtype, depth = jnp.dtype(query.dtype).name, query.shape[-1]
-    capability = cuda_capability()
-    deepest = 256 if (capability or ()) >= (9, 0) else 128
+    dtype = jnp.dtype(query.dtype).name
+    kernel = BLOCKWISE if not return_weights and tile_size(query, key) else DENSE
     if request is False:
         reason = "flash_attention is False"
     elif request is None and settings.values.flash_attention is False:
@@ -109,21 +100,10 @@ def attention(
             reason = "splash pads sequences to 128 positions"
         else:
             return _chosen(SPLASH, "")
-    elif capability is None:
-        reason = _no_cuda()
-    elif capability < (8, 0):
-        reason = "flash attention needs a GPU of compute capability 8.0 or later"
-    elif dtype not in ("float16", "bfloat16"):
-        reason = f"flash attention needs float16 or bfloat16, not {dtype}"
-    elif soft_cap is not None:
-        reason = "cuDNN has no soft cap"
-    elif value.shape[-1] != depth:
-        reason = "cuDNN needs values as deep as the keys"
-    elif depth % 8 or depth > deepest:
-        reason = f"cuDNN needs a head depth that is a multiple of 8 up to {deepest}, not {depth}"
-    else:
+    elif not (reason := limits.attention(query, value, soft_cap)):
+        if failure := proof.attention(query, key, masks, bias):
+            return _failed(kernel, failure, "flash_attention", request)
         return _chosen(FLASH, "")
-    kernel = BLOCKWISE if not return_weights and tile_size(query, key) else DENSE
     return _refused(kernel, reason, "flash_attention", request)
 
 
@@ -135,20 +115,6 @@ def tile_size(query: Any, key: Any) -> int | None:
     return size if query.shape[1] * key.shape[1] > longest**2 else None
 
 
-def cuda_capability() -> tuple[int, ...] | None:
-    """Return the lowest compute capability among this process's GPUs, if they are NVIDIA's."""
-    if compiler.platform() != "gpu":
-        return None
-    devices = jax.local_devices(backend="gpu")
-    if "cuda" not in devices[0].client.platform_version.lower():
-        return None
-    return min(tuple(map(int, device.compute_capability.split("."))) for device in devices)
-
-
-def _no_cuda() -> str:
-    return f"cuDNN needs an NVIDIA GPU, and this runs on a {compiler.platform().upper()}"
-
-
 def _must_be_plain(*arrays: Any) -> str:
     sizes = [size for array in arrays for size in array.shape]
     if compiler.is_portable():
@@ -156,6 +122,12 @@ def _must_be_plain(*arrays: Any) -> str:
     if not all(isinstance(size, int) for size in sizes):
         return "a size is unknown"
     return "an array is empty" if 0 in sizes else ""
+
+
+def _failed(kernel: str, reason: str, argument: str, request: Any) -> str:
+    if request is not True:
+        _warn_once(f"Using the {kernel} kernel, since {reason}. `{argument}=False` skips cuDNN.")
+    return _refused(kernel, reason, argument, request)
 
 
 def _refused(kernel: str, reason: str, argument: str, request: Any) -> str:

@@ -7,111 +7,97 @@ nor differentiated twice.
 import ctypes
 import functools
 import itertools
-import threading
 from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
-from jax.experimental import rnn as jax_rnn
 
+from keras_lite.core.logging import warn
 from keras_lite.kernels import choice
-from keras_lite.kernels.cudnn import binding, flash, library, rnn
+from keras_lite.kernels.cudnn import binding, flash, library, limits, proof
 
 RELU, TANH, LSTM, GRU = range(4)
 GATES = {RELU: 1, TANH: 1, LSTM: 4, GRU: 3}
+STANDARD, STATIC, SMALL = 0, 1, 3
 
 
-def install(monkeypatch):
-    """Pretend that there is a GPU. Returns the list of the vendor calls made."""
+def install(monkeypatch, checked=False):
+    """Pretend that there is an H100, and return its `Cudnn`. Self-checks run only if `checked`."""
     fake = Cudnn()
     functions = {n: library.prototype(n)(fake.guarded(n)) for n in library.SIGNATURES}
-    monkeypatch.setattr(choice, "cuda_capability", lambda: (9, 0))
+    monkeypatch.setattr(limits, "capability", lambda: (9, 0))
     monkeypatch.setattr(library, "_function", functions.__getitem__)
     monkeypatch.setattr(binding, "_stream", lambda context: 77)
-    monkeypatch.setattr(rnn, "_jax_lstm", functools.partial(lstm, fake.calls))
     monkeypatch.setattr(flash, "_cudnn", functools.partial(attention, fake.calls))
-    return fake.calls
+    monkeypatch.setattr(choice, "_warn_once", functools.cache(warn))
+    for name in ("_handle", "_described"):
+        monkeypatch.setattr(binding, name, functools.cache(getattr(binding, name).__wrapped__))
+    for name in ("recurrent", "_attention"):
+        anew = functools.cache(getattr(proof, name).__wrapped__)
+        monkeypatch.setattr(proof, name, anew if checked else lambda kind: "")
+    return fake
 
 
-def recur(mode, lengths, x, h0, c0, *weights):
-    """cuDNN's recurrence. `weights` has W, R, bW and bR for each direction, gates stacked.
+def sigmoid(z):
+    return (1 + np.tanh(z / 2)) / 2
 
-    Every array has an extra first axis, over which `pull_back` tries its perturbations.
+
+def step(mode, a, b, h, c):
+    """One step from the input's term `a` and the state's term `b`: h, c, and their pull-back."""
+    z, b = np.split(a + b, GATES[mode], axis=1), np.split(b, GATES[mode], axis=1)
+    if mode == LSTM:
+        i, f, g, o = sigmoid(z[0]), sigmoid(z[1]), np.tanh(z[2]), sigmoid(z[3])
+        squashed = np.tanh(f * c + i * g)
+
+        def pull(dh, dc):
+            dc = dc + dh * o * (1 - squashed**2)
+            dz = [dc * g * i * (1 - i), dc * c * f * (1 - f), dc * i * (1 - g**2)]
+            dz = np.hstack([*dz, dh * squashed * o * (1 - o)])
+            return dz, dz, 0, dc * f
+
+        return o * squashed, f * c + i * g, pull
+    if mode == GRU:
+        r, u = sigmoid(z[0]), sigmoid(z[1])
+        n = np.tanh(z[2] - b[2] + r * b[2])
+
+        def pull(dh, dc):
+            dn = dh * (1 - u) * (1 - n**2)
+            gates = [dn * b[2] * r * (1 - r), dh * (h - n) * u * (1 - u)]
+            return np.hstack([*gates, dn]), np.hstack([*gates, dn * r]), dh * u, dc
+
+        return (1 - u) * n + u * h, c, pull
+    new = np.tanh(z[0]) if mode == TANH else np.maximum(z[0], 0)
+    slope = 1 - new**2 if mode == TANH else new > 0
+    return new, c, lambda dh, dc: (dh * slope, dh * slope, 0, dc)
+
+
+def recur(mode, x, h0, c0, *weights, cotangents=None):
+    """cuDNN's recurrence: y, h and c, or given `cotangents`, the gradients of the arrays.
+
+    `weights` has W, R, bW and bR for each direction, gates stacked.
     """
-
-    def sigmoid(z):
-        return 1 / (1 + np.exp(-z))
-
-    directions, units = h0.shape[1], h0.shape[3]
-    y = np.zeros((*x.shape[:3], directions, units), x.dtype)
-    hn, cn = h0.copy(), c0.copy()
-    assert min(lengths) > 0, "cuDNN crashes on an empty row"
-    for d, (row, length) in itertools.product(range(directions), enumerate(lengths)):
-        w, r, bw, br = weights[4 * d : 4 * d + 4]
-        h, c = h0[:, d, row], c0[:, d, row]
-        for t in reversed(range(length)) if d else range(length):
-            a = np.split(np.einsum("poi,pi->po", w, x[:, row, t]) + bw, GATES[mode], axis=1)
-            b = np.split(np.einsum("poi,pi->po", r, h) + br, GATES[mode], axis=1)
-            z = [one + other for one, other in zip(a, b)]
-            if mode == LSTM:
-                c = sigmoid(z[1]) * c + sigmoid(z[0]) * np.tanh(z[2])
-                h = sigmoid(z[3]) * np.tanh(c)
-            elif mode == GRU:
-                h = (1 - sigmoid(z[1])) * np.tanh(a[2] + sigmoid(z[0]) * b[2]) + sigmoid(z[1]) * h
-            else:
-                h = np.tanh(z[0]) if mode == TANH else np.where(z[0].real > 0, z[0], 0)
-            y[:, row, t, d] = h
-        hn[:, d, row], cn[:, d, row] = h, c
-    return y.reshape(*x.shape[:3], -1), hn, cn
-
-
-def push(mode, lengths, arrays):
-    return [a[0] for a in recur(mode, lengths, *(np.asarray(a, float)[None] for a in arrays))]
-
-
-def pull_back(mode, lengths, arrays, cotangents):
-    """The gradients of `arrays`, by a complex step along each of their numbers."""
-    ends = np.cumsum([a.size for a in arrays])
-    moved = np.concatenate([np.asarray(a, float).ravel() for a in arrays]) + 1e-20j * np.eye(
-        ends[-1]
-    )
-    parts = [p.reshape(-1, *a.shape) for p, a in zip(np.split(moved, ends[:-1], axis=1), arrays)]
-    outputs = recur(mode, lengths, *parts)
-    flat = sum(
-        y.imag.reshape(len(y), -1) @ np.asarray(dy, float).ravel() * 1e20
-        for y, dy in zip(outputs, cotangents)
-    )
-    gradients = [g.reshape(a.shape) for g, a in zip(np.split(flat, ends[:-1]), arrays)]
-    gradients[0][np.arange(arrays[0].shape[1]) >= np.asarray(lengths)[:, None]] = np.nan
-    return gradients
-
-
-def lstm(calls, x, h0, c0, flat, lengths, features, units, layers, dropout, both, precision):
-    """`jax.experimental.rnn.lstm`, reading the weights with JAX's own unpacker."""
-    assert x.dtype == flat.dtype == "float32" and lengths.dtype == "int32"
-    assert (layers, dropout) == (1, 0) and precision in ("high", "highest")
-    assert flat.size == jax_rnn.get_num_params_in_lstm(features, units, 1, both)
-    kinds = jax_rnn.unpack_lstm_weights(flat, features, units, 1, both)
-    calls.append("lstm")
-
-    def on_host(function, like, *args):
-        def run(*args):
-            return [np.float32(a) for a in function(LSTM, *jax.tree.map(np.asarray, args))]
-
-        return jax.pure_callback(run, like, *args)
-
-    @jax.custom_vjp
-    def kernel(lengths, arrays):
-        y = jax.ShapeDtypeStruct((*x.shape[:2], units * (1 + both)), "float32")
-        return on_host(push, [y, *arrays[1:3]], lengths, arrays)
-
-    kernel.defvjp(
-        lambda *args: (kernel.fun(*args), args),
-        lambda args, cotangents: (None, on_host(pull_back, args[1], *args, cotangents)),
-    )
-    return kernel(lengths, [x, h0, c0, *(kind[d] for d in range(1 + both) for kind in kinds)])
+    y, hn, cn = np.zeros((*x.shape[:2], len(h0), h0.shape[2])), h0.copy(), c0.copy()
+    dx, dh0, dc0, *d_weights = gradients = [np.zeros_like(a) for a in (x, h0, c0, *weights)]
+    for d in range(len(h0)):
+        (w, r, bw, br), h, c, tape = weights[4 * d : 4 * d + 4], h0[d], c0[d], []
+        for t in range(len(x))[:: -1 if d else 1]:
+            y[t, :, d], c, pull = step(mode, x[t] @ w.T + bw, h @ r.T + br, h, c)
+            tape.append((t, h, pull))
+            h = y[t, :, d]
+        hn[d], cn[d] = h, c
+        if cotangents:
+            dy, dh, dc = cotangents[0].reshape(y.shape), cotangents[1][d], cotangents[2][d]
+            for t, h, pull in reversed(tape):
+                da, db, dh, dc = pull(dh + dy[t, :, d], dc)
+                dx[t] += da @ w
+                dh = dh + db @ r
+                parts = da.T @ x[t], db.T @ h, da.sum(0), db.sum(0)
+                for total, part in zip(d_weights[4 * d :], parts):
+                    total += part
+            dh0[d], dc0[d] = dh, dc
+    return gradients if cotangents else (y.reshape(*x.shape[:2], -1), hn, cn)
 
 
 def attention(calls, query, key, value, bias=None, mask=None, **options):
@@ -121,9 +107,12 @@ def attention(calls, query, key, value, bias=None, mask=None, **options):
     assert all(x is None or x.shape[2:] == (query.shape[1], key.shape[1]) for x in (bias, mask))
     assert (options.get("local_window_size") or (0, 0))[1] == 0
     lengths = options.get("key_value_seq_lengths")
-    calls.append("pairs" if mask is not None else "plain" if lengths is None else "lengths")
+    calls.append("lengths" if lengths is not None else "plain" if bias is mask else "pairs")
     arrays = [x.astype("float32") for x in (query, key, value)]
     output = jax.nn.dot_product_attention(*arrays, bias, mask, **options).astype(query.dtype)
+    if bias is not None:
+        assert bias.dtype == query.dtype and mask is None
+        output *= jnp.where(jnp.isfinite(bias).all(), 1, jnp.nan)
     if mask is not None:
         output *= jnp.where(mask.any(-1).swapaxes(1, 2)[..., None], 1, jnp.nan)
     if lengths is not None:
@@ -137,23 +126,22 @@ def view(address, dtype, *shape):
 
 
 class Cudnn:
-    """libcudnn and libcuda on host memory. Methods take the arguments of NVIDIA's headers."""
+    """libcudnn on host memory. Methods take the arguments of NVIDIA's headers."""
 
     DTYPES = {0: np.float32, 2: np.float16, 9: ml_dtypes.bfloat16}
+    version = 91300
 
     def __init__(self):
-        self.objects, self.pending, self.ids, self.calls = {}, {}, itertools.count(1), []
+        self.objects, self.ids, self.error = {}, itertools.count(1), ""
+        self.calls, self.algorithms = [], set()
 
     def guarded(self, name):
-        kind = "create" if "Create" in name else "destroy" if "Destroy" in name else name
-
         def call(*args):
             try:
-                getattr(self, kind)(*args)
+                return getattr(self, "create" if "Create" in name else name)(*args) or 0
             except Exception as error:  # noqa: BLE001 - C cannot carry it; ctypes would drop it
-                print(name, repr(error))
-                return 2000
-            return 0
+                self.error = str(error) or repr(error)
+                return 3000
 
         return call
 
@@ -161,17 +149,15 @@ class Cudnn:
         view(out, np.uint64)[...] = number = next(self.ids)
         self.objects[number] = SimpleNamespace()
 
-    def destroy(self, descriptor):
-        del self.objects[descriptor]
+    def cudnnGetVersion(self):
+        return self.version
+
+    def cudnnGetLastErrorString(self, text, size):
+        message = self.error.encode()[: size - 1]
+        ctypes.memmove(text, message, len(message))
 
     def cudnnSetStream(self, handle, stream):
-        assert stream in (None, 77)
-
-    def cuStreamSynchronize(self, stream):
-        ctypes.memmove(*self.pending.pop(threading.get_ident()))
-
-    def cuMemcpyDtoHAsync_v2(self, host, device, size, stream):
-        self.pending[threading.get_ident()] = host, device, size
+        self.objects[handle].stream = stream
 
     def cudnnSetDropoutDescriptor(self, descriptor, handle, rate, states, size, seed):
         assert rate == 0
@@ -183,8 +169,10 @@ class Cudnn:
 
     def cudnnSetRNNDescriptor_v8(self, descriptor, algo, mode, biases, both, inputs, dtype, *rest):
         precision, math, features, units, projection, layers, dropout, flags = rest
-        assert (algo, biases, inputs, precision, layers, flags) == (0, 2, 0, 0, 1, 1)
+        assert (biases, inputs, precision, layers, flags) == (2, 0, 0, 1, 1)
         assert projection == units and dropout in self.objects and math in (0, 1, 3)
+        assert algo == STANDARD or dtype != 9
+        assert algo != SMALL or units <= (192 if mode in (LSTM, GRU) else 384)
         # The layout is ours to choose, so it is a strange one: backwards, with gaps.
         places, end = {}, 3
         for key in reversed(list(itertools.product(range(1 + both), range(2 * GATES[mode])))):
@@ -193,19 +181,15 @@ class Cudnn:
             ):
                 places[*key, kind], end = (end, shape), end + int(np.prod(shape)) + 1
         dtype = np.dtype(self.DTYPES[dtype])
-        vars(self.objects[descriptor]).update(
-            mode=mode, both=both, dtype=dtype, places=places, size=end * dtype.itemsize
-        )
+        net = vars(self.objects[descriptor])
+        net.update(algo=algo, mode=mode, both=both, units=units, dtype=dtype, places=places)
+        net.update(size=end * dtype.itemsize)
 
     def cudnnSetRNNDataDescriptor(
         self, descriptor, dtype, layout, time, batch, width, lengths, fill
     ):
-        assert layout == 2 and view(fill, self.DTYPES[dtype]) == 0
-        vars(self.objects[descriptor]).update(
-            dtype=self.DTYPES[dtype],
-            shape=(batch, time, width),
-            lengths=view(lengths, np.int32, batch).tolist(),
-        )
+        assert layout == 0 and time <= 65535 and (view(lengths, np.int32, batch) == time).all()
+        vars(self.objects[descriptor]).update(dtype=self.DTYPES[dtype], shape=(time, batch, width))
 
     def cudnnGetRNNWeightSpaceSize(self, handle, rnn, size):
         view(size, np.uint64)[...] = self.objects[rnn].size
@@ -218,7 +202,7 @@ class Cudnn:
 
     def cudnnGetRNNTempSpaceSizes(self, handle, rnn, training, x, work, reserve):
         view(work, np.uint64)[...] = 24
-        view(reserve, np.uint64)[...] = training * 8 * (2 * np.prod(self.objects[x].shape) + 999)
+        view(reserve, np.uint64)[...] = training * 8 * np.prod(self.objects[x].shape)
 
     def read(self, descriptor, address):
         """A view of a tensor. For a null pointer, zeros that nobody sees."""
@@ -239,38 +223,35 @@ class Cudnn:
             for first in (0, gates)
         ]
 
-    def lengths(self, data, on_device):
-        own = self.objects[data].lengths
-        assert view(on_device, np.int32, len(own)).tolist() == own
-        return own
+    def arrays(self, net, x, h, c, size, space):
+        return [
+            np.float64(a) for a in (x, h, c, *map(np.concatenate, self.weights(net, size, space)))
+        ]
 
     def cudnnRNNForward(self, handle, rnn, training, lengths, xd, x, yd, y, hd, hx, hy, *rest):
         cd, cx, cy, size, space, work_size, work, reserve_size, reserve = rest
-        net = self.objects[rnn]
-        assert work_size == 24 and work and bool(reserve) == bool(training)
-        arrays = [self.read(xd, x), self.read(hd, hx), self.read(cd, cx)]
-        arrays += map(np.concatenate, self.weights(net, size, space))
-        results = push(net.mode, self.lengths(xd, lengths), arrays)
-        for target, result in zip([(yd, y), (hd, hy), (cd, cy)], results):
+        net, x = self.objects[rnn], self.read(xd, x)
+        assert self.objects[handle].stream == 77 and work_size == 24 and work
+        assert bool(reserve) == bool(training) and reserve_size == training * 8 * x.size
+        arrays = self.arrays(net, x, self.read(hd, hx), self.read(cd, cx), size, space)
+        for target, result in zip([(yd, y), (hd, hy), (cd, cy)], recur(net.mode, *arrays)):
             self.read(*target)[...] = result
         if training:  # The backward pass is not given x, so it can work only with this reserve.
-            view(reserve, float, *arrays[0].shape)[...] = arrays[0]
+            view(reserve, float, *x.shape)[...] = arrays[0] * 2**net.algo
         self.calls.append("training" if training else "inference")
+        self.algorithms.add(net.algo)
 
     def cudnnRNNBackwardData_v8(self, handle, rnn, lengths, yd, y, dy, xd, dx, hd, hx, *rest):
         dhy, dhx, cd, cx, dcy, dcx, size, space, _, _, _, reserve = rest
-        net = self.objects[rnn]
-        arrays = [
-            view(reserve, float, *self.objects[xd].shape),
-            self.read(hd, hx),
-            self.read(cd, cx),
-        ]
-        arrays += map(np.concatenate, self.weights(net, size, space))
-        cotangents = self.read(yd, dy), self.read(hd, dhy), self.read(cd, dcy)
-        gradients = pull_back(net.mode, self.lengths(xd, lengths), arrays, cotangents)
+        net, kept = self.objects[rnn], view(reserve, float, *self.objects[xd].shape)
+        assert net.algo != SMALL or net.units <= (128 if net.mode in (LSTM, GRU) else 256)
+        x, kept[...] = kept / 2**net.algo, np.nan
+        arrays = self.arrays(net, x, self.read(hd, hx), self.read(cd, cx), size, space)
+        cotangents = [np.float64(self.read(*at)) for at in [(yd, dy), (hd, dhy), (cd, dcy)]]
+        gradients = recur(net.mode, *arrays, cotangents=cotangents)
         for target, gradient in zip([(xd, dx), (hd, dhx), (cd, dcx)], gradients):
             self.read(*target)[...] = gradient
-        net.left = gradients[3:], arrays[0].copy(), arrays[1].copy()
+        net.left = gradients[3:], *arrays[:2]
 
     def cudnnRNNBackwardWeights_v8(self, handle, rnn, mode, lengths, xd, x, hd, hx, yd, y, *rest):
         net = self.objects[rnn]

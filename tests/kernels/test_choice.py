@@ -1,11 +1,14 @@
 """Which kernel is chosen and why, as `utils.explain_kernels` tells it."""
 
+import jax
 import numpy as np
 import pytest
 
 import keras_lite as keras
 from keras_lite import layers, ops
 from keras_lite.kernels import choice, compiler
+from keras_lite.kernels.cudnn import limits
+from keras_lite.kernels.recurrent.cells import Cell
 from keras_lite.utils import explain_kernels
 from tests.kernels import stand_ins
 
@@ -18,7 +21,7 @@ def cpu(monkeypatch):
 @pytest.fixture
 def gpu(monkeypatch):
     monkeypatch.setattr(compiler, "platform", lambda: "gpu")
-    stand_ins.install(monkeypatch)
+    return stand_ins.install(monkeypatch)
 
 
 def self_attention(length=4, depth=8, scores=False, dtype="bfloat16", **options):
@@ -58,13 +61,13 @@ def test_a_model_with_no_input_needs_an_example():
 @pytest.mark.parametrize(
     "kind, options, kernel, reason",
     [
-        ("LSTM", {}, "cuDNN LSTM", ""),
+        ("LSTM", {}, "cuDNN persistent", ""),
         ("LSTM", dict(use_cudnn=False), "fused scan", "use_cudnn is False"),
         ("LSTM", dict(recurrent_activation="relu"), "fused scan", "sigmoid"),
-        ("LSTM", dict(dtype="mixed_float16"), "fused scan", "only use_cudnn=True"),
-        ("GRU", {}, "fused scan", "only use_cudnn=True"),
+        ("LSTM", dict(dtype="mixed_float16"), "cuDNN persistent", ""),
+        ("GRU", dict(dtype="mixed_bfloat16"), "cuDNN", ""),
         ("GRU", dict(reset_after=False), "scan", "reset_after"),
-        ("GRU", dict(use_cudnn=True), "cuDNN binding", ""),
+        ("SimpleRNN", dict(activation="relu"), "cuDNN persistent", ""),
     ],
 )
 def test_recurrent_choices_on_a_gpu(gpu, kind, options, kernel, reason):
@@ -87,6 +90,56 @@ def test_recurrent_choices_on_a_gpu(gpu, kind, options, kernel, reason):
 def test_attention_choices_on_a_gpu(gpu, options, kernel, reason):
     row = self_attention(**options)
     assert row.kernel == kernel and reason in row.reason and bool(reason) == bool(row.reason)
+
+
+def recurrence(steps=3, dtype="float32", **options):
+    layer = layers.GRU(2, dtype=dtype, **options)
+    return explain_kernels(keras.Sequential([keras.Input((steps, 2)), layer]))[0]
+
+
+def test_the_length_of_a_sequence_decides(gpu):
+    assert recurrence(65535).kernel == recurrence(1, use_cudnn=True).kernel == choice.PERSISTENT
+    assert recurrence(65536)[1:] == (choice.FUSED, "cuDNN takes at most 65,535 steps, not 65,536")
+    assert recurrence(1).kernel == choice.FUSED
+    with pytest.raises(ValueError, match="65,535 steps"):
+        recurrence(65536, use_cudnn=True)
+
+
+def test_bfloat16_needs_a_late_cudnn_and_gpu(gpu, monkeypatch):
+    gpu.version = 91202
+    assert recurrence(dtype="bfloat16").reason == "bfloat16 needs cuDNN 9.13 or later, not 9.12"
+    monkeypatch.setattr(limits, "capability", lambda: (7, 5))
+    assert "capability 8.0" in recurrence(dtype="bfloat16").reason
+    assert recurrence(dtype="float16").kernel == choice.PERSISTENT
+
+
+@pytest.mark.parametrize("capability, deepest", [((8, 6), 128), ((9, 0), 256), ((10, 0), 128)])
+def test_head_depth_is_limited_by_the_backward_pass(gpu, monkeypatch, capability, deepest):
+    monkeypatch.setattr(limits, "capability", lambda: capability)
+    assert self_attention(depth=deepest).kernel == choice.FLASH
+    assert f"up to {deepest}" in self_attention(depth=deepest + 8).reason
+
+
+@pytest.mark.parametrize(
+    "kind, dtype, batch, units, algorithms",
+    [
+        ("lstm", "float32", 5, 128, ("SMALL_H", "SMALL_H")),
+        ("gru", "float32", 5, 192, ("SMALL_H", "STANDARD")),
+        ("gru", "float32", 5, 193, ("STANDARD", "STANDARD")),
+        ("rnn", "float16", 5, 256, ("SMALL_H", "SMALL_H")),
+        ("rnn", "float16", 8, 384, ("SMALL_H", "STATIC")),
+        ("lstm", "bfloat16", 8, 64, ("STANDARD", "STANDARD")),
+        ("lstm", "float16", 64, 512, ("STATIC", "STATIC")),
+        ("lstm", "float16", 60, 512, ("STANDARD", "STANDARD")),
+        ("lstm", "float32", 64, 512, ("STANDARD", "STANDARD")),
+    ],
+)
+def test_persistent_algorithms_serve_the_sizes_they_suit(
+    gpu, kind, dtype, batch, units, algorithms
+):
+    chosen = limits.fastest_kind(Cell(kind), jax.ShapeDtypeStruct((batch, 9, 128), dtype), units, 1)
+    assert all(map(str.endswith, (chosen.inference, chosen.training), algorithms))
+    assert chosen.persistent == (algorithms[0] != "STANDARD")
 
 
 def test_a_layers_request_outranks_the_configuration(gpu):

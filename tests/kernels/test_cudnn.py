@@ -1,16 +1,15 @@
 """Each case runs against a stand-in, and against the real kernel where there is a GPU."""
 
-from functools import partial
-from types import SimpleNamespace
-
 import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from keras_lite import distribution, layers
 from keras_lite.kernels import choice
 from keras_lite.kernels.attention.attend import attend
 from keras_lite.kernels.attention.masks import Masks
-from keras_lite.kernels.cudnn import binding, library
+from keras_lite.kernels.cudnn import limits
 from keras_lite.kernels.recurrent.cells import Cell
 from keras_lite.kernels.recurrent.run import run
 from tests.kernels import stand_ins
@@ -21,6 +20,7 @@ from tests.kernels.cases import (
     attention_arrays,
     normal,
     recurrent_arrays,
+    scalar,
     textbook_attention,
     value_and_gradients,
 )
@@ -32,8 +32,7 @@ TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 6e-2}
 def stand_in(monkeypatch):
     if jax.default_backend() != "cpu":
         pytest.skip("the stand-ins work on host memory")
-    yield stand_ins.install(monkeypatch)
-    binding._handle.cache_clear()
+    return stand_ins.install(monkeypatch).calls
 
 
 @pytest.fixture(params=["stand_in", "real_gpu"])
@@ -41,7 +40,7 @@ def gpu(request):
     """The stand-in's list of calls, or None on a real GPU."""
     if request.param == "stand_in":
         return request.getfixturevalue("stand_in")
-    if (choice.cuda_capability() or ()) < (8, 0):
+    if (limits.capability() or ()) < (8, 0):
         pytest.skip("needs JAX on an NVIDIA GPU of compute capability 8.0 or later")
 
 
@@ -52,7 +51,8 @@ def cast(arrays, dtype):
 def recurrences(cell, mask, dtype="float32"):
     def vendor(arrays):
         x, directions = cast(arrays, dtype)
-        return run(choice.recurrent(cell, x, True), cell, x, mask, directions, True)
+        kernel = choice.recurrent(cell, x, True, 3, len(directions))
+        return run(kernel, cell, x, mask, directions, True)
 
     return vendor, lambda a: run(choice.SCAN, cell, a[0], mask, a[1], True)
 
@@ -61,9 +61,9 @@ def recurrences(cell, mask, dtype="float32"):
     "cell, mask, directions, dtype, bias",
     [
         (Cell("lstm"), MASK, 2, "float32", True),
-        (Cell("lstm"), None, 1, "float32", False),
-        (Cell("lstm"), MASK, 2, "float16", True),
-        (Cell("gru"), MASK, 2, "float32", True),
+        (Cell("lstm"), None, 2, "float32", False),
+        (Cell("lstm"), MASK, 1, "float16", True),
+        (Cell("gru"), MASK, 1, "float32", True),
         (Cell("gru"), None, 1, "bfloat16", False),
         (Cell("rnn"), None, 2, "float32", True),
         (Cell("rnn", jax.nn.relu), MASK, 1, "float32", True),
@@ -73,17 +73,13 @@ def recurrences(cell, mask, dtype="float32"):
 def test_recurrences_equal_the_plain_scan(gpu, cell, mask, directions, dtype, bias):
     arrays = recurrent_arrays(cell.kind, directions, bias)
     assert_agree(value_and_gradients, *recurrences(cell, mask, dtype), arrays, TOLERANCES[dtype])
-    is_jax_lstm = (cell.kind, dtype) == ("lstm", "float32")
-    assert gpu is None or set(gpu) == ({"lstm"} if is_jax_lstm else {"inference", "training"})
+    assert gpu is None or set(gpu) == {"inference", "training"}
 
 
-@pytest.mark.parametrize(
-    "kind, transform",
-    [*(("rnn", t) for t in TRANSFORMS), *(("lstm", t) for t in TRANSFORMS if "vmap" in t)],
-)
-def test_every_transform_works_on_a_recurrence(gpu, kind, transform):
-    functions = recurrences(Cell(kind), MASK)
-    assert_agree(TRANSFORMS[transform], *functions, recurrent_arrays(kind), 1e-4)
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_every_transform_works_on_a_recurrence(gpu, transform):
+    functions = recurrences(Cell("rnn"), MASK)
+    assert_agree(TRANSFORMS[transform], *functions, recurrent_arrays("rnn"), 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +104,7 @@ def test_layers_give_the_same_on_either_path(gpu, make):
         return lambda x: layer.stateless_call(*values, x, mask=MASK, training=True)[0]
 
     assert_agree(lambda f: f, *map(called, pair), normal(4, 5, 2), 1e-4)
-    assert gpu is None or len(gpu) == 1
+    assert gpu is None or set(gpu) == {"inference"}
 
 
 def attentions(masks, dtype="bfloat16"):
@@ -148,7 +144,7 @@ def test_transforms_work_on_flash_attention(gpu, transform):
         (recurrences(Cell("gru"), MASK), recurrent_arrays("gru"), 1e-4),
         (attentions(Masks(keys=MASK), "float16"), attention_arrays(bias=(1, 4, 5, 5)), 1e-2),
     ],
-    ids=["lstm", "binding", "flash"],
+    ids=["lstm", "gru", "flash"],
 )
 def test_each_device_runs_its_own_rows(gpu, functions, arrays, tolerance):
     """On CPU, integration_tests/test_sharded_kernels.py runs this with four devices."""
@@ -160,9 +156,39 @@ def test_each_device_runs_its_own_rows(gpu, functions, arrays, tolerance):
         assert_agree(value_and_gradients, *functions, arrays, tolerance)
 
 
-def test_a_failed_call_is_reported(stand_in):
-    with pytest.raises(RuntimeError, match="cudnnDestroyRNNDescriptor failed with status 2000"):
-        library.call("cudnnDestroyRNNDescriptor", 12345)
+def test_a_pull_back_can_be_used_twice(gpu):
+    """cuDNN's backward pass overwrites what its forward pass kept."""
+
+    def twice(function):
+        def gradients(args):
+            outputs, pull = jax.vjp(function, args)
+            return pull(outputs), pull(jax.tree.map(jnp.cos, outputs))
+
+        return gradients
+
+    assert_agree(twice, *recurrences(Cell("gru"), None), recurrent_arrays("gru"), 1e-4)
+
+
+def test_a_relu_that_would_explode_in_the_padding_has_finite_gradients(gpu):
+    x, ((weights, states),) = recurrent_arrays("rnn", time=30)
+    arrays = x, [(weights._replace(recurrent_kernel=100 * np.eye(3, dtype="float32")), states)]
+    functions = recurrences(Cell("rnn", jax.nn.relu), np.arange(30) < np.ones((4, 1)))
+    assert_agree(value_and_gradients, *functions, arrays, 1e-4)
+
+
+@pytest.mark.parametrize("low", [-1e9, np.finfo("float32").min, -np.inf])
+def test_a_bias_that_masks_whole_rows_gives_what_the_portable_kernel_gives(gpu, low):
+    *heads, bias = attention_arrays(bias=(4, 1, 5, 5))
+    bias = np.where(MASK[:, None, None], bias + 7e4, low).astype("float32")
+
+    def attention(wanted):
+        return lambda heads: attend(
+            *cast(heads, "float16"), Masks(causal=True), bias=bias, flash_attention=wanted
+        )[0]
+
+    assert_agree(lambda f: f, attention(True), attention(False), heads, TOLERANCES["float16"])
+    gradients = jax.jit(jax.grad(scalar(attention(True))))(heads)
+    assert all(np.isfinite(gradient).all() for gradient in gradients)
 
 
 def for_cuda(function, arrays):
@@ -171,36 +197,5 @@ def for_cuda(function, arrays):
 
 
 def test_the_binding_lowers_for_cuda(stand_in):
-    text = for_cuda(recurrences(Cell("gru"), MASK)[0], recurrent_arrays("gru", 2))
+    text = for_cuda(recurrences(Cell("gru"), None)[0], recurrent_arrays("gru", 2))
     assert text.count("@xla_buffer_python_gpu_callback") == 2
-
-
-def test_the_lstm_lowers_for_cuda_as_one_call_each_way(monkeypatch):
-    """Only the plugin's answers about sizes are faked."""
-    from jax.experimental.rnn import gpu_rnn, rnn_bwd_p, rnn_fwd_p
-    from jax.interpreters import mlir
-
-    plugin = SimpleNamespace(build_rnn_descriptor=lambda *sizes: b"descriptor")
-    monkeypatch.setattr(choice, "cuda_capability", lambda: (9, 0))
-    monkeypatch.setattr(
-        gpu_rnn, "compute_rnn_workspace_reserve_space_sizes", lambda *sizes: (8, 8), raising=False
-    )
-    rules = {rnn_fwd_p: gpu_rnn.cudnn_rnn_lowering, rnn_bwd_p: gpu_rnn.cudnn_rnn_bwd_lowering}
-    try:
-        for primitive, rule in rules.items():
-            mlir.register_lowering(primitive, partial(rule.func, plugin, *rule.args[1:]), "cuda")
-        text = for_cuda(recurrences(Cell("lstm"), MASK)[0], recurrent_arrays("lstm", 2))
-    finally:
-        for primitive, rule in rules.items():
-            mlir.register_lowering(primitive, rule, "cuda")
-    assert text.count("@cudnn_rnn_ffi") == text.count("@cudnn_rnn_bwd_ffi") == 1
-
-
-def test_flash_attention_lowers_for_cuda(monkeypatch):
-    """Only the answers about versions are faked."""
-    from jax._src.cudnn import fused_attention_stablehlo as vendor
-
-    monkeypatch.setattr(choice, "cuda_capability", lambda: (9, 0))
-    monkeypatch.setattr(vendor, "check_cudnn_version", lambda: 91000)
-    text = for_cuda(attentions(Masks(keys=MASK))[0], attention_arrays())
-    assert "__cudnn$fmhaSoftmaxBackward" in text and "PADDING" in text

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 
+from keras_lite.kernels import compiler
 from keras_lite.kernels.dropout import keep_mask
 
 draw = jax.jit(lambda key, keep: keep_mask(key, (400, 500), keep))
@@ -30,3 +31,11 @@ def test_neighbouring_keys_and_cells_are_unrelated():
         assert correlation(base, mask(*key)) < NOISE
     for shift in (1, 2, 256, 500, 2**16):
         assert correlation(base, np.roll(base, shift)) < NOISE
+
+
+def test_a_gpu_draws_the_same_mask_without_a_loop(monkeypatch):
+    wanted = mask(7, 3)
+    monkeypatch.setattr(compiler, "platform", lambda: "gpu")
+    lowered = jax.jit(lambda key: keep_mask(key, (400, 500), 0.5)).lower(np.uint32([7, 3]))
+    assert "while" not in lowered.as_text()
+    np.testing.assert_array_equal(lowered.compile()(np.uint32([7, 3])), wanted)

@@ -47,7 +47,7 @@ def attend(
     if kernel in (choice.DENSE, choice.BLOCKWISE):
         output, weights = portable(arrays, masks, return_weights=return_weights)
     else:
-        lengths = bias is None and takes_lengths(masks, query.shape[1], key.shape[1])
+        lengths = takes_lengths(query, key, masks, bias)
 
         def vendor(arrays: Any, masks: Masks) -> Array:
             if kernel == choice.FLASH:

@@ -1,4 +1,4 @@
-"""Turns a mask of any pattern into lengths, the only kind of mask that cuDNN knows."""
+"""Turns a mask of any pattern into padding at the end of each row."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ class Compaction(NamedTuple):
     def unpack(self, x: Array) -> Array:
         """Undo `pack`, whatever `x` holds past the lengths."""
         return self._valid(_take(x, jnp.argsort(self._order(), axis=1)))
+
+    def last(self, x: Array) -> Array:
+        """Return each row's last valid step out of a packed `x`."""
+        return _take(x, self.lengths[:, None] - 1)[:, 0]
 
     def _order(self) -> Array:
         return jnp.argsort(~self.mask, axis=1, stable=True)

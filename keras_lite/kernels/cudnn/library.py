@@ -1,4 +1,4 @@
-"""The C functions of cuDNN 9 and of the CUDA driver that the recurrent binding calls."""
+"""The C functions of cuDNN 9 that the recurrent binding calls."""
 
 import ctypes
 import functools
@@ -8,28 +8,24 @@ from typing import Any
 # p: pointer, i: int or enum, u: uint32_t, z: size_t, f: float, q: unsigned long long.
 # integration_tests/test_cudnn_headers.py checks both tables against NVIDIA's headers.
 SIGNATURES = {
+    "cudnnGetVersion": "",
+    "cudnnGetLastErrorString": "pz",
     "cudnnCreate": "p",
     "cudnnSetStream": "pp",
     "cudnnCreateDropoutDescriptor": "p",
     "cudnnSetDropoutDescriptor": "ppfpzq",
-    "cudnnDestroyDropoutDescriptor": "p",
     "cudnnCreateTensorDescriptor": "p",
     "cudnnSetTensorNdDescriptor": "piipp",
-    "cudnnDestroyTensorDescriptor": "p",
     "cudnnCreateRNNDescriptor": "p",
     "cudnnSetRNNDescriptor_v8": "piiiiiiiiiiiipu",
-    "cudnnDestroyRNNDescriptor": "p",
     "cudnnCreateRNNDataDescriptor": "p",
     "cudnnSetRNNDataDescriptor": "piiiiipp",
-    "cudnnDestroyRNNDataDescriptor": "p",
     "cudnnGetRNNWeightSpaceSize": "ppp",
     "cudnnGetRNNWeightParams": "ppizpipppp",
     "cudnnGetRNNTempSpaceSizes": "ppippp",
     "cudnnRNNForward": "ppip" + "pp" * 2 + "ppp" * 2 + "zp" * 3,
     "cudnnRNNBackwardData_v8": "ppp" + "ppp" + "pp" + "pppp" * 2 + "zp" * 3,
     "cudnnRNNBackwardWeights_v8": "ppip" + "pp" * 3 + "zp" * 3,
-    "cuMemcpyDtoHAsync_v2": "pqzp",
-    "cuStreamSynchronize": "p",
 }
 CONSTANTS = {
     "CUDNN_DATA_FLOAT": 0,
@@ -39,6 +35,8 @@ CONSTANTS = {
     "CUDNN_TENSOR_OP_MATH": 1,
     "CUDNN_FMA_MATH": 3,
     "CUDNN_RNN_ALGO_STANDARD": 0,
+    "CUDNN_RNN_ALGO_PERSIST_STATIC": 1,
+    "CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H": 3,
     "CUDNN_RNN_RELU": 0,
     "CUDNN_RNN_TANH": 1,
     "CUDNN_LSTM": 2,
@@ -48,7 +46,7 @@ CONSTANTS = {
     "CUDNN_BIDIRECTIONAL": 1,
     "CUDNN_LINEAR_INPUT": 0,
     "CUDNN_RNN_PADDED_IO_ENABLED": 1,
-    "CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED": 2,
+    "CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED": 0,
     "CUDNN_FWD_MODE_INFERENCE": 0,
     "CUDNN_FWD_MODE_TRAINING": 1,
     "CUDNN_WGRAD_MODE_ADD": 0,
@@ -61,16 +59,27 @@ _TYPES: dict[str, Any] = {
     "f": ctypes.c_float,
     "q": ctypes.c_ulonglong,
 }
+_open_capsule = ctypes.PYFUNCTYPE(
+    ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p
+)(("PyCapsule_GetPointer", ctypes.pythonapi))
 
 
 def call(name: str, *args: Any) -> None:
     """Call a C function, with constants given by name, and raise if it reports a failure."""
     status = _function(name)(*(CONSTANTS[arg] if isinstance(arg, str) else arg for arg in args))
     if status:
+        text = ctypes.create_string_buffer(512)
+        _function("cudnnGetLastErrorString")(text, len(text))
+        reason = " ".join(text.value.decode(errors="replace").split()) or "no reason given"
         raise RuntimeError(
-            f"{name} failed with status {status}. Pass `use_cudnn=False` for the portable kernel, "
-            "or set CUDNN_LOGLEVEL_DBG=1 and CUDNN_LOGDEST_DBG=stderr to see cuDNN's reason."
+            f"{name} failed with status {status} ({reason}). "
+            "Pass `use_cudnn=False` for the portable kernel."
         )
+
+
+def version() -> tuple[int, int]:
+    """Return the major and minor version of the library."""
+    return divmod(_function("cudnnGetVersion")() // 100, 100)
 
 
 def prototype(name: str) -> Any:
@@ -86,18 +95,11 @@ def address(buffer: Any) -> int | None:
     """
     if buffer is None:
         return None
-    read = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
     capsule = buffer.__dlpack__()
-    return read(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")[0]
+    return _open_capsule(capsule, b"dltensor")[0]
 
 
 @functools.cache
 def _function(name: str) -> Callable[..., int]:
-    # JAX's CUDA plugin has loaded both by now, so the bare name finds the copy that it uses.
-    file = "libcudnn.so.9" if name.startswith("cudnn") else "libcuda.so.1"
-    try:
-        return prototype(name)((name, ctypes.CDLL(file)))
-    except OSError as error:
-        raise RuntimeError(
-            f'`use_cudnn=True` needs {file}: install it with `pip install "jax[cuda12]"`.'
-        ) from error
+    # JAX's CUDA plugin has loaded it by now, so the bare name finds the copy that JAX uses.
+    return prototype(name)((name, ctypes.CDLL("libcudnn.so.9")))

@@ -6,15 +6,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from keras_lite.kernels.cudnn.binding import Network
+from keras_lite.kernels.cudnn import limits
+from keras_lite.kernels.cudnn.binding import GATES, Kind, recur
 from keras_lite.kernels.cudnn.compaction import Compaction
 from keras_lite.kernels.opaque import over_batch, transformable
 from keras_lite.kernels.recurrent.cells import Cell, States, Weights, plain
 
-# Which of Keras's gates each of cuDNN's is. Its GRU has the reset gate first.
-_GATES = {"lstm": (0, 1, 2, 3), "gru": (1, 0, 2), "rnn": (0,)}
+Results = list[tuple[Array, States]]
+
+# What padding adds to each gate's input. An LSTM then writes nothing and forgets nothing, and a
+# relu cannot grow without bound. The number saturates a gate exactly, and float16 holds it.
+_SHUT = {"lstm": (-(2**14), 2**14, 0, 0), "relu": (-(2**14),)}
 
 
 def run(
@@ -22,53 +27,70 @@ def run(
     x: Array,
     mask: Array | None,
     directions: Sequence[tuple[Weights, States]],
-    binding: bool,
-) -> list[tuple[Array, States]]:
-    """As `recurrent.run.run`, in one call of JAX's cuDNN LSTM or of our own `binding`."""
-
-    def reference(args: Any, mask: Any) -> list[tuple[Array, States]]:
-        x, weights, states = args
-        inputs = [(x, mask), jax.tree.map(lambda array: array[:, ::-1], (x, mask))]
-        return [plain(cell, *own, *rest) for own, *rest in zip(inputs, weights, states)]
-
-    kernel = transformable(functools.partial(_vendor, cell, binding), reference)
+    persistent: bool,
+) -> Results:
+    """As `recurrent.run.run`."""
     weights, states = zip(*directions)
+    kind = limits.fastest_kind(cell, x, states[0][0].shape[1], len(directions))
+    kernel = transformable(
+        functools.partial(vendor, kind if persistent else kind.standard()),
+        functools.partial(portable, cell),
+    )
     return over_batch(
         lambda own, weights: kernel((own[0], weights, own[1]), own[2]), (x, states, mask), weights
     )
 
 
-def _vendor(cell: Cell, binding: bool, args: Any, mask: Any) -> list[tuple[Array, States]]:
+def portable(cell: Cell, args: Any, mask: Array | None) -> Results:
+    """What `vendor` must equal. `args` holds x, each direction's weights, and their states."""
+    return [plain(cell, *own) for own in _each_direction(args, mask)]
+
+
+def vendor(kind: Kind, args: Any, mask: Array | None) -> Results:
+    """One call of cuDNN, or under a mask one for each direction."""
+    if mask is None:
+        return _unmasked(kind, *args)
+    return [_masked(kind._replace(directions=1), *own) for own in _each_direction(args, mask)]
+
+
+def _each_direction(args: Any, mask: Array | None) -> list[Any]:
     x, weights, states = args
-    batch, time, features = x.shape
-    units, count = states[0][0].shape[1], len(weights)
-    steps = None if mask is None else Compaction(mask)
-    lengths = jnp.full(batch, time, "int32") if steps is None else steps.lengths
-    x = x if steps is None else steps.pack(x)
+    views = [(x, mask), jax.tree.map(lambda array: array[:, ::-1], (x, mask))]
+    return [(*view, *rest) for view, *rest in zip(views, weights, states)]
+
+
+def _unmasked(kind: Kind, x: Array, weights: Any, states: Any) -> Results:
     first = tuple(jnp.stack(state) for state in zip(*states))
-    parts = [_convert(own, _GATES[cell.kind]) for own in weights]
-    tf32 = jax.default_matmul_precision.value not in ("highest", "float32", "F32_F32_F32")
-    if binding:
-        mode = {"rnn": "relu" if cell.activation is jax.nn.relu else "tanh"}.get(cell.kind)
-        network = Network(
-            mode or cell.kind, x.dtype.name, batch, time, features, units, count, tf32, bool(steps)
-        )
-        y, last = network(x, first, network.pack(parts), lengths)
-    else:
-        # Every direction's two matrices, and only then every direction's two biases.
-        order = [part for half in (0, 2) for own in parts for part in own[half : half + 2]]
-        flat = jnp.concatenate([part.ravel() for part in order])
-        precision = "high" if tf32 else "highest"
-        y, *last = _jax_lstm(
-            x, *first, flat, lengths, features, units, 1, 0.0, count == 2, precision
-        )
-    if steps is not None:
-        y = steps.unpack(y)
-        last = [jnp.where(mask.any(axis=1)[:, None], new, old) for new, old in zip(last, first)]
+    parts = [_convert(own, GATES[kind.mode]) for own in weights]
+    y, last = recur(kind, jnp.swapaxes(x, 0, 1), first, parts)
     return [
-        (own[:, ::-1] if i else own, tuple(state[i] for state in last))
-        for i, own in enumerate(jnp.split(y, count, axis=-1))
+        (jnp.swapaxes(own[::-1] if i else own, 0, 1), tuple(state[i] for state in last))
+        for i, own in enumerate(jnp.split(y, kind.directions, axis=-1))
     ]
+
+
+def _masked(
+    kind: Kind, x: Array, mask: Array, weights: Weights, states: States
+) -> tuple[Array, States]:
+    """Run each row's valid steps first, and go on through the padding, whose outputs are dropped.
+
+    cuDNN could stop at each row's length, but only with the lengths on the host, which waits for
+    the device, and not with a persistent kernel.
+    """
+    steps = Compaction(mask)
+    x = steps.pack(x)
+    if kind.mode in _SHUT:
+        # One more feature marks the padding. Tensor cores want a multiple of 8.
+        more = 8 - x.shape[2] % 8
+        padding = jnp.arange(x.shape[1]) >= mask.sum(axis=1, keepdims=True)
+        marks = jnp.pad(padding[..., None], [(0, 0), (0, 0), (0, more - 1)]).astype(x.dtype)
+        rows = np.zeros((more, weights.kernel.shape[1]), weights.kernel.dtype)
+        rows[0] = np.repeat(_SHUT[kind.mode], states[0].shape[1])
+        x = jnp.concatenate([x, marks], axis=2)
+        weights = weights._replace(kernel=jnp.concatenate([weights.kernel, rows]))
+    ((y, last),) = _unmasked(kind, x, [weights], [states])
+    h = jnp.where(mask.any(axis=1, keepdims=True), steps.last(y), states[0])
+    return steps.unpack(y), (h, *last[1:])
 
 
 def _convert(weights: Weights, gates: tuple[int, ...]) -> list[Array]:
@@ -76,9 +98,3 @@ def _convert(weights: Weights, gates: tuple[int, ...]) -> list[Array]:
     zeros = jnp.zeros_like(weights.kernel[0])
     parts = [jnp.split((zeros if part is None else part).T, len(gates)) for part in weights]
     return [jnp.stack([part[gate] for gate in gates]) for part in parts]
-
-
-def _jax_lstm(*args: Any) -> Any:
-    from jax.experimental import rnn
-
-    return rnn.lstm(*args)

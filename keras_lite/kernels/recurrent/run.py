@@ -25,8 +25,8 @@ def run(
     Outputs are in the order of processing and zero at masked steps. They may be None unless
     `sequences`.
     """
-    if kernel in (choice.CUDNN_LSTM, choice.CUDNN_BINDING):
-        return cudnn.run(cell, x, mask, directions, binding=kernel == choice.CUDNN_BINDING)
+    if kernel in (choice.CUDNN, choice.PERSISTENT):
+        return cudnn.run(cell, x, mask, directions, persistent=kernel == choice.PERSISTENT)
     results: list[tuple[Any, States]] = []
     for weights, states in directions:
         if results:

@@ -138,7 +138,7 @@ class Bidirectional(AlongTime):
             (half._kernel_cell(mask, training), *half.state_size[:1], half.use_cudnn)
             for half in halves
         }
-        cell, _, request = next(iter(traits))
+        cell, units, request = next(iter(traits))
         if len(traits) > 1 or not isinstance(cell, Cell):
             return None
         if any(
@@ -147,7 +147,7 @@ class Bidirectional(AlongTime):
             return None
         states = [half._first_states(x.shape[0], first) for half, first in zip(halves, firsts)]
         directions = [(half.cell._kernel_weights(), tuple(s)) for half, s in zip(halves, states)]
-        kernel = choice.recurrent(cell, x, request)
+        kernel = choice.recurrent(cell, x, request, units, directions=2)
         found = run(kernel, cell, x, mask, directions, self.return_sequences)
         masks = mask, None if mask is None else jnp.flip(mask, 1)
         return [

@@ -215,7 +215,7 @@ class RNN(AlongTime):
     ) -> tuple[Any, Any, Any]:
         """Return the last output, all outputs if `return_sequences`, and the last states."""
         cell = self._kernel_cell(mask, training)
-        kernel = choice.recurrent(cell, sequences, self.use_cudnn)
+        kernel = choice.recurrent(cell, sequences, self.use_cudnn, *self.state_size[:1])
         if self.go_backwards:
             sequences, mask = jax.tree.map(lambda x: jnp.flip(x, 1), (sequences, mask))
         if isinstance(cell, str):
