@@ -65,8 +65,6 @@ class CSVLogger(Callback):
     def _lay_out(self, names: list[str]) -> None:
         """Rewrite the file with the rows that count so far and a column for each of `names`."""
         old, *rows = (self._read()[: self._row_count + 1] if self._row_count else []) or [[]]
-        if not old and not any(name.startswith("val_") for name in names):
-            names = names + [f"val_{name}" for name in names]  # validation may come later
         self._columns = list(dict.fromkeys([*old, "epoch", *map(_cell, names)]))
         rows = [row + [_MISSING] * (len(self._columns) - len(row)) for row in rows]
         with atomic.replacing(self.filename) as path, self._open("w", path) as file:
