@@ -71,7 +71,7 @@ class Variable(Operators):
         self._dtype = dtypes.standardize_dtype(dtype)
         self._storage_dtype = dtypes.jax_dtype(self._dtype)
         self._autocast = autocast and dtypes.is_float_dtype(self._dtype)
-        self._initializer = initializer
+        self._initializer = getattr(initializer, "_for_next_variable", lambda: initializer)()
         if settings.values.distribution is not None or layout is not None:
             self._sharding = _sharding_for(self, layout)
         if not context.defer_initializers:

@@ -1,7 +1,12 @@
-"""Random initializers. One instance gives the same numbers on every call, as in Keras."""
+"""Random initializers.
+
+Called directly, one instance gives the same numbers each time, as in Keras. Unless it has a `seed`,
+each Variable that it fills gets numbers of its own.
+"""
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -24,12 +29,22 @@ _TRUNCATED_STDDEV = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(2 * math.pi) / ma
 
 
 class _Sampled(Initializer):
+    _variables_filled = 0
+
     def __init__(self, seed: Any = None) -> None:
         self._given_seed = seed
         self.seed = default_seed() if seed is None else seed
 
     def _base_config(self) -> Config:
         return {"seed": self._given_seed}
+
+    def _for_next_variable(self) -> Initializer:
+        turn, self._variables_filled = self._variables_filled, self._variables_filled + 1
+        if self._given_seed is not None or not turn or not isinstance(self.seed, int):
+            return self
+        twin = copy.copy(self)
+        twin.seed = int(np.random.default_rng([self.seed, turn]).integers(10**9))
+        return twin
 
     def _draw(self, name: str, shape: Shape, a: Any, b: Any, dtype: DType) -> Tensor:
         """`random.<name>(shape, a, b)`, as a NumPy array where that saves compiling."""
