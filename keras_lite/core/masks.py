@@ -1,44 +1,41 @@
-"""Masks travel beside tensors. Arrays are never wrapped, so raw JAX works on them."""
+"""Masks: which steps of a tensor are data rather than padding."""
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
-import jax
-import numpy as np
+import jax.numpy as jnp
 
 from keras_lite import tree
+from keras_lite.core import logits
+from keras_lite.core.tags import Tag
 from keras_lite.core.types import Tensor
 
-# Tracers and NumPy arrays take no attributes, so their masks are kept here by identity.
-_side_table: dict[int, Tensor] = {}
-_WITHOUT_ATTRIBUTES = (jax.core.Tracer, np.ndarray)
-
-
-def get_mask(tensor: Any) -> Tensor | None:
-    """The mask of `tensor`, if it has one."""
-    if isinstance(tensor, _WITHOUT_ATTRIBUTES):
-        return _side_table.get(id(tensor))
-    return getattr(tensor, "_keras_mask", None)
-
-
-def set_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
-    """Attach `mask` to `tensor` itself, which is returned. `None` removes the mask."""
-    if mask is get_mask(tensor):
-        return tensor
-    if not isinstance(tensor, _WITHOUT_ATTRIBUTES):
-        tensor._keras_mask = mask
-        return tensor
-    if id(tensor) not in _side_table:
-        weakref.finalize(tensor, _side_table.pop, id(tensor), None)
-    _side_table[id(tensor)] = mask
-    return tensor
+_tag = Tag("_keras_mask")
+get_mask, set_mask = _tag.get, _tag.set
 
 
 def with_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
     """`tensor` with `mask`, leaving alone the object that was passed, which others may hold."""
-    return tensor if mask is get_mask(tensor) else set_mask(tensor.copy(), mask)
+    if mask is get_mask(tensor):
+        return tensor
+    return set_mask(logits.pass_on(tensor, tensor.copy()), mask)
+
+
+def own_mask(tensor: Tensor) -> Tensor | None:
+    """The mask of `tensor` if it covers its leading axes, which one passed on blindly may not."""
+    mask = get_mask(tensor)
+    return mask if mask is not None and mask.shape == tensor.shape[: mask.ndim] else None
+
+
+def leading(mask: Tensor, ndim: int) -> Tensor:
+    """`mask` with `ndim` axes, of which its own come first."""
+    return mask.reshape(mask.shape + (1,) * (ndim - mask.ndim))
+
+
+def blanked(tensor: Tensor, mask: Tensor | None, fill: Any = 0) -> Tensor:
+    """`tensor` with `fill` wherever `mask`, which covers its leading axes, is off."""
+    return tensor if mask is None else jnp.where(leading(mask, tensor.ndim), tensor, fill)
 
 
 def masks_of(structure: Any) -> Any:

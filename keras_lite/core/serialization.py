@@ -14,7 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from keras_lite.core import lambdas, registry, settings
+from keras_lite.core import lambdas, quirks, registry, settings
 from keras_lite.core.arguments import no_more
 from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor
@@ -22,6 +22,7 @@ from keras_lite.core.types import Config, Identifier
 
 _PLAIN = (str, int, float, bool, type(None))
 _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow", "builtins", "keras_lite")
+_QUIRKS = "keras_lite_quirks"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Session:
     #: Reading: whether models get their compile settings, and what wrote the config.
     compile: bool = True
     writer: Writer = Writer()
+    #: Reading: the quirks of objects whose envelopes name none, and those of the one being made.
+    default_quirks: quirks.Quirk = quirks.NONE
+    current_quirks: quirks.Quirk = quirks.NONE
     #: Writing: id -> (object, its first envelope). Reading: shared id -> object.
     shared: dict[int, Any] = field(default_factory=dict)
     #: The user's classes and functions met while writing, by the name they were written under.
@@ -162,6 +166,8 @@ def _serialize_instance(obj: Any, writing: Session) -> Config:
     for part in ("build_config", "compile_config"):
         if hasattr(obj, f"get_{part}") and (value := getattr(obj, f"get_{part}")()) is not None:
             envelope[part] = serialize_keras_object(value)
+    if names := quirks.to_names(obj):
+        envelope[_QUIRKS] = names
     _, first = writing.shared.setdefault(id(obj), (obj, envelope))
     if first is envelope and hasattr(obj, "supports_masking"):
         writing.masking.setdefault(obj.name, []).append(bool(obj.supports_masking))
@@ -201,7 +207,7 @@ def deserialize(config: Any, namespace: str | None = None) -> Any:
         return config
     if not is_envelope(config):
         return {key: deserialize(value, namespace) for key, value in config.items()}
-    with session("reading") as reading:
+    with session("reading") as reading, _with_quirks_of(config, reading):
         name = config["class_name"]
         if name.startswith("__") and name.endswith("__"):
             return _untag(name.strip("_"), config["config"], reading)
@@ -224,6 +230,21 @@ def deserialize(config: Any, namespace: str | None = None) -> Any:
         if key is not None:
             reading.shared[key] = instance
         return instance
+
+
+@contextmanager
+def _with_quirks_of(envelope: Config, reading: Session) -> Iterator[None]:
+    outer, names = reading.current_quirks, envelope.get(_QUIRKS)
+    reading.current_quirks = reading.default_quirks if names is None else quirks.from_names(names)
+    try:
+        yield
+    finally:
+        reading.current_quirks = outer
+
+
+def quirks_of_new_layers() -> quirks.Quirk:
+    """Those of the object that is being rebuilt, which may create layers in its own code."""
+    return quirks.NONE if active.reading is None else active.reading.current_quirks
 
 
 def _untag(tag: str, config: Any, reading: Session) -> Any:
@@ -322,8 +343,9 @@ def copy_through_config(obj: Any, **changes: Any) -> Any:
     """A new, unbuilt object with the config of `obj`. Unregistered classes inside it work too."""
     with session("writing", fresh=True, in_memory=True) as writing:
         config = serialize_keras_object({**obj.get_config(), **changes})
+    kept = getattr(obj, "_quirks", quirks.NONE)
     with (
-        session("reading", fresh=True, in_memory=True),
+        session("reading", fresh=True, in_memory=True, current_quirks=kept),
         registry.CustomObjectScope(writing.custom_objects),
     ):
         return type(obj).from_config(config)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from keras_lite import activations
+from keras_lite.core import logits, masks
 from keras_lite.core.arguments import in_range
 from keras_lite.core.types import Axis, Identifier, Shape, Tensor
 from keras_lite.layers.core.dense import WeightedLayer
@@ -119,7 +121,12 @@ class Softmax(Layer):
         self.supports_masking = True
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is not None and mask is masks.own_mask(inputs):
+            # A mask of steps matters only to a softmax over the steps.
+            is_over_steps = any(a % inputs.ndim < mask.ndim for a in np.ravel(self.axis or 0))
+            mask = masks.leading(mask, inputs.ndim) if is_over_steps else None
         if mask is None:
             return activations.softmax(inputs, self.axis)
         lowest = jnp.finfo(jnp.result_type(inputs, float)).min
-        return jnp.where(mask, activations.softmax(jnp.where(mask, inputs, lowest), self.axis), 0)
+        probabilities = activations.softmax(jnp.where(mask, inputs, lowest), self.axis)
+        return logits.pass_on(probabilities, jnp.where(mask, probabilities, 0))

@@ -12,14 +12,24 @@ import jax
 import numpy as np
 
 from keras_lite import dtype_policies, regularizers, tree
-from keras_lite.core import masks, naming, seeds, settings, shapes, symbolic, tracebacks, traits
+from keras_lite.core import (
+    masks,
+    naming,
+    quirks,
+    seeds,
+    settings,
+    shapes,
+    symbolic,
+    tracebacks,
+    traits,
+)
 from keras_lite.core.arguments import no_more, unsupported
 from keras_lite.core.configurable import named_parameters
 from keras_lite.core.context import context, eagerly, is_eager
 from keras_lite.core.frames import StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.operation import Operation
-from keras_lite.core.serialization import copy_through_config
+from keras_lite.core.serialization import copy_through_config, quirks_of_new_layers
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Identifier, Shape, Tensor
@@ -70,6 +80,8 @@ class Layer(Operation, CompiledCache):
     _path: str | None = None
     _remat_scope: Any
     _supports_masking: bool | None = None
+    #: See `core.quirks`. Only a layer that our first release pickled has no `_quirks` of its own.
+    _quirks, _subject_to, _met_quirks = quirks.OF_KERAS_3_16, quirks.NONE, quirks.NONE
 
     def __init__(
         self,
@@ -89,7 +101,7 @@ class Layer(Operation, CompiledCache):
         self._given_batch_shape = kwargs.pop("batch_input_shape", batch_shape)
         unsupported("quantization", quantization_config=kwargs.pop("quantization_config", None))
         no_more(type(self).__name__, kwargs)
-        vars(self).update(_losses=[], _remat_scope=context.remat)
+        vars(self).update(_losses=[], _remat_scope=context.remat, _quirks=quirks_of_new_layers())
         self.activity_regularizer = regularizers.get(activity_regularizer)
         self.dtype_policy = dtype
         self.autocast = autocast
@@ -252,9 +264,9 @@ class Layer(Operation, CompiledCache):
                     outputs = unwrap(self._invoke_call(call))
                 if self._first_output_shapes is None:
                     vars(self)["_first_output_shapes"] = shapes_of(outputs)
+                outputs = self._mask_outputs(call, outputs, mask)
                 if self.activity_regularizer is not None:
                     self._regularize_activity(outputs)
-                outputs = self._mask_outputs(call, outputs, mask)
             if (distribution := settings.values.distribution) is not None:
                 outputs = distribution._laid_out(outputs, self.path)
             if context.producers is not None:
@@ -292,6 +304,7 @@ class Layer(Operation, CompiledCache):
     def _regularize_activity(self, outputs: Any) -> None:
         for x in tree.flatten(outputs):
             if x is not None:
+                x = masks.blanked(x, masks.own_mask(x))
                 self.add_loss(self.activity_regularizer(x) / (x.shape[0] if x.ndim else 1))
 
     def stateless_call(

@@ -11,8 +11,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core import masks, settings
+from keras_lite.core import masks, quirks, settings
 from keras_lite.core.arguments import int_tuple
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Tensor, Tensors
 from keras_lite.layers.layer import Layer
 
@@ -22,21 +23,18 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _widened(mask: Tensor, ndim: int) -> Tensor:
-    return mask.reshape(mask.shape + (1,) * (ndim - mask.ndim))
-
-
 def _union(each: list[Tensor | None]) -> Tensor | None:
     """The steps that count in any input; `None` if some input has no mask."""
     if any(mask is None for mask in each):
         return None
     ndim = max(mask.ndim for mask in each)  # type: ignore[union-attr]
-    return functools.reduce(operator.or_, [_widened(mask, ndim).astype(bool) for mask in each])
+    return functools.reduce(operator.or_, [masks.leading(mask, ndim).astype(bool) for mask in each])
 
 
 class _Merge(Layer):
     #: How many inputs the layer takes, if not any number.
     _count: int | None = None
+    _subject_to = Quirk.MERGE_IGNORES_MASK | Quirk.MERGE_DROPS_MASK | Quirk.MERGE_INTERSECTS_MASKS
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -54,7 +52,16 @@ class _Merge(Layer):
         return self._merge(list(inputs))
 
     def compute_mask(self, inputs: Tensors, mask: Any = None) -> Tensor | None:
-        return None if mask is None else _union(list(mask))
+        given = [m for m in mask or () if m is not None]
+        if not given or quirks.keeps(self, Quirk.MERGE_DROPS_MASK):
+            return None
+        is_one_mask = all(m is given[0] for m in mask)
+        everywhere = not is_one_mask and quirks.keeps(self, Quirk.MERGE_INTERSECTS_MASKS)
+        return self._merged_mask(inputs, list(mask), everywhere)
+
+    def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor | None:
+        """The steps that count in any input or, with `everywhere`, in all."""
+        return ~_union([m == 0 for m in each if m is not None]) if everywhere else _union(each)
 
     def _misfit(self, inputs: list[Tensor], fix: str) -> ValueError:
         shapes = " and ".join(str(x.shape) for x in inputs)
@@ -65,6 +72,7 @@ class _Elementwise(_Merge):
     """An input with fewer axes than the others gains them right after its batch axis."""
 
     _combine: Callable[[Tensor, Tensor], Tensor]
+    _skips_masked = False
 
     def _aligned(self, inputs: list[Tensor]) -> tuple[list[Tensor], list[Tensor | None]]:
         """The inputs and their masks, ready to broadcast."""
@@ -76,8 +84,13 @@ class _Elementwise(_Merge):
         values = [align(x) for x in inputs]
         if any(len(set(sizes) - {1}) > 1 for sizes in zip(*(x.shape for x in values))):
             raise self._misfit(inputs, "make their sizes equal, or 1, on each axis")
+        is_masked = self._skips_masked and masks.masks_of(inputs) is not None
+        if not is_masked or quirks.keeps(self, Quirk.MERGE_IGNORES_MASK):
+            return values, [None] * len(values)
         found = [(masks.get_mask(x), x.ndim) for x in inputs]
-        return values, [m if m is None else align(_widened(m, n)).astype(bool) for m, n in found]
+        return values, [
+            m if m is None else align(masks.leading(m, n)).astype(bool) for m, n in found
+        ]
 
     def _merge(self, inputs: list[Tensor]) -> Tensor:
         return functools.reduce(self._combine, self._aligned(inputs)[0])
@@ -105,6 +118,8 @@ class Average(_Elementwise):
 class Multiply(_Elementwise):
     """The product of its inputs. Masked steps are left out, and give 0 if all inputs mask them."""
 
+    _skips_masked = True
+
     def _merge(self, inputs: list[Tensor]) -> Tensor:
         values, each = self._aligned(inputs)
         factors = [
@@ -115,6 +130,8 @@ class Multiply(_Elementwise):
 
 
 class _Extreme(_Elementwise):
+    _skips_masked = True
+
     def _merge(self, inputs: list[Tensor]) -> Tensor:
         (best, counted), *others = zip(*self._aligned(inputs))
         for x, mask in others:
@@ -158,14 +175,12 @@ class Concatenate(_Merge):
             raise self._misfit(inputs, f"make them equal on all axes but {self.axis}")
         return jnp.concatenate(inputs, axis)
 
-    def compute_mask(self, inputs: Tensors, mask: Any = None) -> Tensor | None:
-        if mask is None or all(m is None for m in mask):
-            return None
+    def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor:
         spread = [
-            jnp.broadcast_to(True if m is None else _widened(m, x.ndim), x.shape)
-            for x, m in zip(inputs, mask)
+            jnp.broadcast_to(True if m is None else masks.leading(m, x.ndim), x.shape)
+            for x, m in zip(inputs, each)
         ]
-        return jnp.concatenate(spread, self.axis).any(-1)
+        return (jnp.all if everywhere else jnp.any)(jnp.concatenate(spread, self.axis), -1)
 
 
 class Dot(_Merge):

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 from keras_lite import tree
-from keras_lite.core import masks, symbolic
+from keras_lite.core import logits, masks, symbolic
 from keras_lite.core.arguments import one_of
 from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import ScratchFrame
@@ -43,11 +43,11 @@ def remat(f: Callable[..., Any]) -> Callable[..., Any]:
             result, changes = effects.capture(lambda: unwrap(f(*args, **kwargs)))
             inside.append(result)
             arrays = [x for x in tree.flatten(result) if isinstance(x, jax.Array)]
-            return [(x, masks.get_mask(x)) for x in arrays], changes
+            return [(x, masks.get_mask(x), logits.get(x)) for x in arrays], changes
 
-        pairs, changes = jax.checkpoint(pure)()
+        tagged, changes = jax.checkpoint(pure)()
         effects.commit(changes)
-        arrays = (masks.with_mask(*pair) for pair in pairs)
+        arrays = (logits.put(masks.with_mask(x, mask), found) for x, mask, found in tagged)
         return tree.map_structure(
             lambda x: next(arrays) if isinstance(x, jax.Array) else x, inside.pop()
         )

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core import settings
+from keras_lite.core import logits, settings
 from keras_lite.core.arguments import int_tuple, one_of, positive_int
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Shape, Tensor
@@ -39,7 +39,8 @@ class Flatten(Layer):
 
 def _reshaped(x: Tensor, sample_shape: Shape) -> Tensor:
     """A new object even if the shape stays, so that the input's mask never comes along."""
-    return x.copy() if x.shape[1:] == sample_shape else x.reshape((x.shape[0], *sample_shape))
+    result = x.copy() if x.shape[1:] == sample_shape else x.reshape((x.shape[0], *sample_shape))
+    return logits.pass_on(x, result)
 
 
 class Reshape(Layer):

@@ -2,27 +2,41 @@
 
 from __future__ import annotations
 
+from keras_lite.core import quirks
+from keras_lite.core.logging import warn_once
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.serialization import Writer
-from keras_lite.core.types import Config
-from keras_lite.saving import keras2
+from keras_lite.layers.layer import Layer
 
-_MERGES = ("Add", "Average", "Concatenate", "Maximum", "Minimum", "Multiply", "Subtract")
-
-
-def pin(config: Config, writer: Writer, notes: Config) -> dict[str, list[bool]]:
-    """The `supports_masking` that each layer of `config` had, by name, where it may differ today.
-
-    `notes` are those of the weight file.
-    """
-    masking = notes.get("masking", {})
-    for x in keras2.envelopes(config) if writer.keras < (3, 16) else ():
-        if (flag := _kept_masks(x, writer)) is not None:
-            masking.setdefault(str(x["config"].get("name")), []).append(flag)
-    return masking
+#: The releases of Keras that have each quirk: the first, and the first one after them.
+_RELEASES: dict[Quirk, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    quirks.OF_ALL_KERAS: ((0,), (99,)),
+    Quirk.STATES_HIDE_MASK | Quirk.INNER_MASK_LOST: ((3,), (99,)),
+    Quirk.MASK_STOPS: ((3, 16), (99,)),
+    Quirk.MERGE_DROPS_MASK: ((3,), (3, 4)),
+    Quirk.CROP_RESIZES: ((0,), (3,)),
+    Quirk.CROP_IDLES: ((3,), (99,)),
+}
 
 
-def _kept_masks(envelope: Config, writer: Writer) -> bool | None:
-    """Whether a layer passed its mask on in the writer's release, if that has changed since."""
-    if keras2.is_recurrent(envelope) or envelope["class_name"] == "TimeDistributed":
-        return True
-    return False if (3, 0) <= writer.keras < (3, 4) and envelope["class_name"] in _MERGES else None
+def quirks_of(writer: Writer) -> Quirk:
+    """Those of the layers in a file that name none. From revision 2 on, our files name theirs."""
+    if writer.revision:
+        return quirks.OF_KERAS_3_16 if writer.revision == 1 else quirks.NONE
+    return quirks.union(q for q, (first, end) in _RELEASES.items() if first <= writer.keras < end)
+
+
+def warn_if_keras_differs(model: Layer) -> None:
+    """Say once which layers of a model that is being saved would give other results in Keras."""
+    names = [
+        f"'{layer.name}'"
+        for layer in model._flatten_layers()
+        if layer._met_quirks & (layer._quirks ^ quirks.OF_KERAS_3_16)
+    ]
+    if names:
+        warn_once(
+            model,
+            f"Keras 3.16 would compute {', '.join(names[:3])}{' and others' * (len(names) > 3)} "
+            "otherwise (see docs/compatibility.md); load the file with keras_lite to keep the "
+            "model's results.",
+        )

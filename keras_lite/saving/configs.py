@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -78,8 +79,8 @@ class Saved:
     def rebuild(self, custom_objects: dict[str, Any] | None, **options: Any) -> Layer:
         """The model. `options` go to the reading session."""
         with interpreting(self.label), registry.CustomObjectScope(custom_objects):
-            masking = behaviours.pin(self.config, self.writer, self.notes)
-            options.update(writer=self.writer, masking=masking)
+            options["default_quirks"] = behaviours.quirks_of(self.writer)
+            options.update(writer=self.writer, masking=copy.deepcopy(self.notes.get("masking", {})))
             with serialization.session("reading", fresh=True, **options):
                 model = serialization.deserialize(self.config, "keras.layers")
         if not isinstance(model, Layer):

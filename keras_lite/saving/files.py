@@ -14,6 +14,7 @@ from keras_lite.layers.layer import Layer
 from keras_lite.saving import (
     archive,
     atomic,
+    behaviours,
     hdf5_writer,
     hub,
     legacy_h5,
@@ -75,6 +76,7 @@ def save_model(
     no_more("save_model", kwargs)
     if not model.built:
         warn(f"Model '{model.name}' is not built, so it is saved without weights; call it first.")
+    behaviours.warn_if_keras_differs(model)
     if name := hub.repository(filepath):
         if zipped or save_format or not overwrite:
             raise ValueError("The Hub takes a folder, as a new commit; remove the other arguments.")

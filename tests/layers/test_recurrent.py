@@ -47,11 +47,11 @@ def test_a_mask_is_reported_only_if_it_is_lost():
     x = layers.Embedding(5, 2, mask_zero=True)(keras.Input((None,), dtype="int32"))
     layers.Dense(1)(layers.LSTM(2)(x))
     layers.Bidirectional(layers.GRU(2))(x)
-    keeping = layers.LSTM(2, return_sequences=True)
-    keeping.supports_masking = True
-    assert keeping(x)._keras_mask is not None
+    assert layers.LSTM(2, return_sequences=True)(x)._keras_mask is not None
+    dropping = layers.LSTM(2, return_sequences=True)
+    dropping.supports_masking = False
     with pytest.raises(UserWarning, match="without their mask"):
-        layers.LSTM(2, return_sequences=True)(x)
+        dropping(x)
 
 
 @pytest.mark.parametrize(

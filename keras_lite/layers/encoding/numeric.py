@@ -8,9 +8,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core import checks, dtypes, settings
+from keras_lite.core import checks, dtypes, quirks, settings
 from keras_lite.core.arguments import in_range, one_of, positive_int, unsupported
 from keras_lite.core.logging import warn
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Axis, Config, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
@@ -158,9 +159,11 @@ def _quantiles(sketch: np.ndarray, count: int) -> np.ndarray:
 class Normalization(Layer):
     """Shifts and scales inputs to mean 0 and variance 1, by given or adapted statistics.
 
-    Each index along `axis` has statistics of its own. `invert` undoes the transform.
+    Each index along `axis` has statistics of its own. A constant feature is only shifted.
+    `invert` undoes the transform.
     """
 
+    _subject_to = Quirk.TINY_SPREAD
     _config_omit = ("mean", "variance")
 
     def __init__(
@@ -255,9 +258,19 @@ class Normalization(Layer):
                 )
         return x
 
+    def _is_constant(self) -> Tensor:
+        """Where the spread is no more than what rounding the mean leaves."""
+        return jnp.sqrt(self.variance) <= jnp.minimum(jnp.abs(self.mean), 1) * settings.epsilon()
+
+    @property
+    def _met_quirks(self) -> Quirk:
+        return Quirk.TINY_SPREAD if self.built and self._is_constant().any() else quirks.NONE
+
     def call(self, inputs: Tensor) -> Tensor:
         x, mean = self._aligned(to_tensor(inputs, self.variable_dtype)), self.mean
         spread = jnp.maximum(jnp.sqrt(self.variance), settings.epsilon())
+        if Quirk.TINY_SPREAD not in self._quirks:
+            spread = jnp.where(self._is_constant(), 1, spread)
         if not self.axis:
             mean, spread = mean.reshape(()), spread.reshape(())
         return to_tensor(

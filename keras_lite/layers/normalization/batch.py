@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from keras_lite.core import masks
 from keras_lite.core.arguments import in_range, one_of
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
@@ -100,13 +101,14 @@ class BatchNormalization(ScaledNormalization):
 
     def _cells(self, x: Tensor, mask: Tensor | None) -> tuple[tuple[int, ...], Tensor | None]:
         """The axes that the statistics are taken over, and the cells that count."""
-        if mask is not None and mask.ndim != x.ndim - 1:
+        if mask is not None and mask.ndim >= x.ndim:
             raise ValueError(
                 f"Layer '{self.name}' got a mask of shape {mask.shape} for inputs of shape "
-                f"{x.shape}; give the mask every axis but the features'."
+                f"{x.shape}; give the mask the leading axes, without the features'."
             )
-        axis = self.axis % x.ndim
-        where = None if mask is None else jnp.expand_dims(mask, axis).astype(bool)
+        axis, where = self.axis % x.ndim, None
+        if mask is not None:
+            where = jnp.expand_dims(masks.leading(mask.astype(bool), x.ndim - 1), axis)
         return tuple(i for i in range(x.ndim) if i != axis), where
 
     def _renormalize(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:

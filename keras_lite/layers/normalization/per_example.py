@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from keras_lite.core import masks, quirks
 from keras_lite.core.arguments import positive_int
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Axis, Identifier, Shape, Tensor
 from keras_lite.kernels import norm
 from keras_lite.layers.input_spec import InputSpec
@@ -66,6 +68,8 @@ class LayerNormalization(ScaledNormalization):
 class GroupNormalization(ScaledNormalization):
     """Standardizes each example's `groups` of channels; -1 makes each channel a group."""
 
+    _subject_to = Quirk.MASK_IGNORED
+
     def __init__(
         self,
         groups: int = 32,
@@ -100,7 +104,10 @@ class GroupNormalization(ScaledNormalization):
         axis, shape = self.axis % inputs.ndim, inputs.shape
         split = (self.groups, shape[axis] // self.groups)
         x = widened(inputs).reshape(*shape[:axis], *split, *shape[axis + 1 :])
-        mean, variance = norm.moments(x, tuple(i for i in range(1, x.ndim) if i != axis))
+        mask, where = masks.own_mask(inputs), None
+        if mask is not None and mask.ndim <= axis and not quirks.keeps(self, Quirk.MASK_IGNORED):
+            where = masks.leading(mask.astype(bool), x.ndim)
+        mean, variance = norm.moments(x, tuple(i for i in range(1, x.ndim) if i != axis), where)
         gamma, beta = (
             weight
             if weight is None

@@ -6,6 +6,8 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from keras_lite.core import masks, quirks
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.settings import resolve_data_format
 from keras_lite.core.types import Tensor
 from keras_lite.layers.input_spec import InputSpec
@@ -41,9 +43,21 @@ class _GlobalAverage(_GlobalPooling):
 
 
 class GlobalMaxPooling1D(_GlobalMax):
-    """Each channel's maximum over sequences (batch, steps, channels)."""
+    """Each channel's maximum over the unmasked steps of a sequence; 0 if there are none."""
 
     rank = 1
+    _subject_to = Quirk.MASK_IGNORED
+
+    def call(self, inputs: Tensor) -> Tensor:
+        mask = masks.get_mask(inputs)
+        if mask is None or quirks.keeps(self, Quirk.MASK_IGNORED):
+            return super().call(inputs)
+        where = jnp.expand_dims(mask.astype(bool), 3 - self._axes[0])
+        best = super().call(jnp.where(where, inputs, -jnp.inf))
+        return jnp.where(super().call(where), best, 0).astype(inputs.dtype)
+
+    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
+        return None
 
 
 class GlobalMaxPooling2D(_GlobalMax):

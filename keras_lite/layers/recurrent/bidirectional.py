@@ -6,7 +6,6 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from keras_lite import tree
 from keras_lite.core import traits
 from keras_lite.core.arguments import one_of
 from keras_lite.core.masks import with_mask
@@ -19,7 +18,7 @@ from keras_lite.kernels.recurrent.run import run
 from keras_lite.layers.layer import Layer
 from keras_lite.layers.recurrent.cells import GatedCell
 from keras_lite.layers.recurrent.rnn import RNN, step_mask
-from keras_lite.layers.recurrent.wrappers import AlongTime
+from keras_lite.layers.recurrent.wrappers import Recurrent
 
 _MERGES: dict[str | None, Any] = {
     "sum": jnp.add,
@@ -30,7 +29,7 @@ _MERGES: dict[str | None, Any] = {
 }
 
 
-class Bidirectional(AlongTime):
+class Bidirectional(Recurrent):
     """Runs a copy of `layer` forwards and another, or `backward_layer`, backwards.
 
     `merge_mode` is "concat", "sum", "mul", "ave", or None for both outputs. States, given or
@@ -103,7 +102,7 @@ class Bidirectional(AlongTime):
 
     def compute_mask(self, _: Any, mask: Any) -> Any:
         """Only sequences of outputs keep the mask."""
-        mask = tree.flatten(mask)[0] if self.return_sequences else None
+        mask = self._mask_out(mask, self.forward_layer.go_backwards)
         return mask if self.merge_mode else (mask, mask)
 
     def call(
@@ -113,6 +112,7 @@ class Bidirectional(AlongTime):
         mask: Any = None,
         training: bool | None = None,
     ) -> Any:
+        mask = self._mask_in(sequences, mask)
         firsts: Any = None, None
         if initial_state is not None:
             count = len(getattr(self.forward_layer, "state_size", initial_state[::2]))

@@ -12,10 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import registry, shapes
+from keras_lite.core import quirks, registry, shapes
 from keras_lite.core.context import context
 from keras_lite.core.frames import ScratchFrame
 from keras_lite.core.logging import warn
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.tracking import Tracked
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.core.variable import Variable, unwrap
@@ -25,7 +26,7 @@ from keras_lite.kernels.recurrent.run import hold_outputs, run
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.layer import Layer
 from keras_lite.layers.recurrent.cells import GatedCell, GRUCell, LSTMCell, SimpleRNNCell
-from keras_lite.layers.recurrent.wrappers import AlongTime, Enclosing
+from keras_lite.layers.recurrent.wrappers import Enclosing, Recurrent
 from keras_lite.ops import control_flow
 
 
@@ -73,13 +74,14 @@ class _Carried(Tracked):
         self.states = states
 
 
-class RNN(AlongTime):
+class RNN(Recurrent):
     """Runs `cell`, or a list of cells stacked, over (batch, time, ...).
 
     A cell has `state_size` and `call(inputs, states)`, which returns the output and the new
     states. A masked step leaves the states as they were, and its output is the first of them, or
-    zeros with `zero_output_for_mask`. With `go_backwards`, outputs come in the order they were
-    computed. A `stateful` layer starts each batch from the last states of the one before.
+    zeros with `zero_output_for_mask`. The final output is that of the last real step. With
+    `go_backwards`, outputs and their mask come in the order they were computed. A `stateful` layer
+    starts each batch from the last states of the one before.
     """
 
     _config_extra: tuple[str, ...] = ("zero_output_for_mask",)
@@ -167,7 +169,7 @@ class RNN(AlongTime):
     ) -> Any:
         states = self._first_states(sequences.shape[0], initial_state)
         with self._same_dropout_throughout(training):
-            mask = step_mask(mask, sequences, self.name)
+            mask = step_mask(self._mask_in(sequences, mask), sequences, self.name)
             loop = self.inner_loop if context.decoding is None else self._resume
             return self._result(*loop(sequences, states, mask, training))
 
@@ -195,7 +197,7 @@ class RNN(AlongTime):
 
     def compute_mask(self, _: Any, mask: Any) -> Any:
         """Only a sequence of outputs keeps the mask."""
-        mask = tree.flatten(mask)[0] if self.return_sequences else None
+        mask = self._mask_out(mask, self.go_backwards)
         return [mask, *[None] * len(self.state_size)] if self.return_state else mask
 
     @contextlib.contextmanager
@@ -251,11 +253,15 @@ class RNN(AlongTime):
         self, outputs: Any, states: Any, mask: Any, first: Any
     ) -> tuple[Any, Any, Any]:
         last = states[0]
-        if mask is not None and self.zero_output_for_mask:
+        if mask is not None and self.zero_output_for_mask and self._shows_masked_steps():
             last = jnp.where(mask[:, -1:], last, 0)
         elif mask is not None and self.return_sequences:
             outputs = hold_outputs(outputs, mask, first[0])
         return last, outputs, list(states)
+
+    def _shows_masked_steps(self) -> bool:
+        """Whether the output of a masked step can be returned, rather than the last real one."""
+        return self.return_sequences or quirks.keeps(self, Quirk.MASKED_LAST_STEP)
 
     def _step_through(self, sequences: Tensor, first: Any, mask: Any) -> tuple[Any, Any, Any]:
         def advance(x: Tensor, states: Any) -> tuple[Any, Any]:
@@ -293,16 +299,23 @@ class RNN(AlongTime):
 
     def _masked_output(self, output: Any, previous: Any, states: Any) -> Any:
         """As in Keras, a loop gives the first state, and an unrolled one the previous output."""
-        if self.zero_output_for_mask and self.unroll:
+        if self.zero_output_for_mask and self.unroll and self.return_sequences:
             warn(
                 f"As in Keras, the unrolled layer '{self.name}' repeats its output at masked "
                 "steps; remove `unroll=True` to get zeros there."
             )
-        elif self.zero_output_for_mask:
+        if self.unroll:
+            return previous
+        if self.zero_output_for_mask and self._shows_masked_steps():
             return jax.tree.map(jnp.zeros_like, output)
-        state = tree.flatten(states[-1] if isinstance(self.cell, StackedRNNCells) else states)[0]
-        fits = not self.unroll and getattr(output, "shape", None) == state.shape
-        return state.astype(output.dtype) if fits else previous
+        cell = self.cell
+        if isinstance(cell, StackedRNNCells):
+            cell, states = cell.cells[-1], states[-1]
+        state = tree.flatten(states)[0]
+        fits = getattr(output, "shape", None) == state.shape
+        # The first state of a built-in cell is its last output.
+        is_state = fits and (isinstance(cell, GatedCell) or self._shows_masked_steps())
+        return state.astype(output.dtype) if is_state else previous
 
 
 def step_mask(mask: Any, sequences: Tensor, name: str) -> Tensor | None:

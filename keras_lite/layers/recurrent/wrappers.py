@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from keras_lite import tree
-from keras_lite.core import masks, naming, serialization, traits
+from keras_lite import ops, tree
+from keras_lite.core import logits, masks, naming, quirks, serialization, traits
 from keras_lite.core.configurable import named_parameters
 from keras_lite.core.logging import warn
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.registry import CustomObjectScope
 from keras_lite.core.traits import Trait
 from keras_lite.core.types import Config, Shape, Tensor
@@ -46,24 +47,58 @@ class Enclosing(Layer):
 
 
 class AlongTime(Enclosing):
-    """A layer that reads a mask but, as in Keras 3.16, passes it on only if `supports_masking`."""
+    """A layer that reads a mask, and passes it on unless `supports_masking` is switched off."""
 
-    _supports_masking: bool | None = False
+    @property
+    def supports_masking(self) -> bool:
+        """Whether sequences of outputs get a mask."""
+        return self._supports_masking or Quirk.MASK_STOPS not in self._quirks
+
+    @supports_masking.setter
+    def supports_masking(self, value: bool) -> None:
+        self._supports_masking = value
+        self._quirks = self._quirks & ~Quirk.MASK_STOPS | (
+            quirks.NONE if value else Quirk.MASK_STOPS
+        )
 
     def _warn_if_lost(self, call: Call, outputs: list[Any]) -> None:
-        super()._warn_if_lost(call, outputs)
+        if Quirk.STATES_HIDE_MASK in self._quirks:
+            super()._warn_if_lost(call, outputs)
+        is_lost = getattr(self, "return_sequences", True) and quirks.keeps(self, Quirk.MASK_STOPS)
         mask = masks.get_mask(call.first)
-        is_implicit = mask is not None and mask is call.given.get("mask")
-        if is_implicit and getattr(self, "return_sequences", True) and not self.supports_masking:
+        if is_lost and mask is not None and mask is call.given.get("mask"):
             warn(
-                f"Layer '{self.name}' returns sequences without their mask, as in Keras 3.16, so "
-                "later layers will treat padding as data; set `supports_masking = True` on it, or "
-                "pass `mask=` to them."
+                f"Layer '{self.name}' returns sequences without their mask, as in files of Keras "
+                "3.16, so later layers treat padding as data; set `supports_masking = True` on it."
             )
+
+
+class Recurrent(AlongTime):
+    """What a recurrent layer and a pair of them share."""
+
+    _subject_to = (
+        Quirk.MASK_STOPS | Quirk.MASK_NOT_REVERSED | Quirk.STATES_HIDE_MASK | Quirk.MASKED_LAST_STEP
+    )
+    return_sequences: bool
+
+    def _mask_in(self, sequences: Tensor, given: Any) -> Any:
+        """The mask to apply. A call with several tensors is not handed its input's."""
+        if given is not None or (carried := masks.get_mask(sequences)) is None:
+            return given
+        return None if quirks.keeps(self, Quirk.STATES_HIDE_MASK) else carried
+
+    def _mask_out(self, mask: Any, is_reversed: bool) -> Tensor | None:
+        """Only a sequence of outputs keeps the mask, in the order of those outputs."""
+        mask = tree.flatten(mask)[0] if self.return_sequences else None
+        if mask is None or not is_reversed or quirks.keeps(self, Quirk.MASK_NOT_REVERSED):
+            return mask
+        return ops.flip(mask, 1)
 
 
 class TimeDistributed(AlongTime, Wrapper):
     """Applies `layer`, with the same weights, to each step of (batch, time, ...)."""
+
+    _subject_to = Quirk.MASK_STOPS | Quirk.INNER_MASK_LOST
 
     def __init__(self, layer: Layer, **kwargs: Any) -> None:
         super().__init__(layer, **kwargs)
@@ -81,18 +116,41 @@ class TimeDistributed(AlongTime, Wrapper):
                 f"input's batch and time, {inputs.shape[:2]}."
             )
 
-        def apply(step: tuple[Tensor, Any]) -> Any:
-            x, own = step
-            inner = {"mask": own} if own is not None and _takes_mask(self.layer) else {}
-            return self.layer(masks.with_mask(x, None), **inner)
-
         # A mask of whole steps says nothing about what is inside one.
         steps = inputs, mask if mask is not None and mask.ndim > 2 else None
         if all(_treats_rows_alone(layer, training) for layer in self.layer._flatten_layers()):
-            outputs = apply(jax.tree.map(lambda x: lax.collapse(x, 0, 2), steps))
-            return jax.tree.map(lambda y: y.reshape(*inputs.shape[:2], *y.shape[1:]), outputs)
-        outputs = control_flow.map(apply, jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), steps))
-        return jax.tree.map(lambda y: jnp.swapaxes(y, 0, 1), outputs)
+            outputs, inner, behind = self._apply(
+                jax.tree.map(lambda x: lax.collapse(x, 0, 2), steps)
+            )
+            outputs, inner = jax.tree.map(
+                lambda y: y.reshape(*inputs.shape[:2], *y.shape[1:]), (outputs, inner)
+            )
+        else:
+            outputs, inner, behind = _transposed(control_flow.map(self._apply, _transposed(steps)))
+        for output, own in zip(tree.flatten(logits.attach(outputs, behind)), inner):
+            masks.set_mask(output, self._mask_out(mask, own))
+        return outputs
+
+    def _apply(self, step: tuple[Tensor, Any]) -> Any:
+        """The layer's outputs for one step, with their masks and their logits."""
+        x, mask = step
+        given = {"mask": mask} if mask is not None and _takes_mask(self.layer) else {}
+        carried = None if Quirk.INNER_MASK_LOST in self._quirks else mask
+        outputs = self.layer(masks.with_mask(x, carried), **given)
+        flat = tree.flatten(outputs)
+        return outputs, [masks.get_mask(y) for y in flat], logits.of_each(outputs)
+
+    def _mask_out(self, outer: Tensor | None, inner: Tensor | None) -> Tensor | None:
+        """The mask that the layer made, or else that of the steps which hold any data."""
+        is_nested = inner is not None or (outer is not None and outer.ndim > 2)
+        if not is_nested or quirks.keeps(self, Quirk.INNER_MASK_LOST) or not self.supports_masking:
+            return None
+        steps = None if outer is None else outer.any(tuple(range(2, outer.ndim)))
+        return steps if inner is None else masks.blanked(inner, steps, False)
+
+
+def _transposed(structure: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), structure)
 
 
 def _takes_mask(layer: Layer) -> bool:
