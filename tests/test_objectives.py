@@ -22,12 +22,11 @@ def test_a_vector_of_weights_goes_with_the_samples_even_if_it_fits_the_steps():
 
 
 @pytest.mark.parametrize(
-    ("make", "expected"), [(metrics.Precision, 1 / 3), (lambda: metrics.BinaryIoU([1]), 1 / 5)]
+    ("make", "expected"), [(metrics.Precision, 1 / 2), (lambda: metrics.BinaryIoU([1]), 1 / 3)]
 )
-def test_metrics_that_count_masked_steps_say_so(make, expected):
+def test_counts_leave_out_masked_steps(make, expected):
     predicted = masks.set_mask(ops.array(P), ops.array([True, False, True]))
-    with pytest.warns(UserWarning, match="count masked steps"):
-        assert make()(Y, predicted) == pytest.approx(expected)
+    assert make()(Y, predicted) == pytest.approx(expected)
 
 
 def test_an_f_score_of_one_column_asks_for_a_threshold():
@@ -37,9 +36,7 @@ def test_an_f_score_of_one_column_asks_for_a_threshold():
 
 def test_iou_does_not_round_weights_away():
     weights = np.float32([1, 2, 0.5])
-    with pytest.raises(ValueError, match="weight 0.5; pass `dtype"):
-        metrics.OneHotMeanIoU(2)(Y, P, weights)
-    assert metrics.OneHotMeanIoU(2, dtype="float32")(Y, P, weights) == pytest.approx(1 / 7)
+    assert metrics.OneHotMeanIoU(2)(Y, P, weights) == pytest.approx(1 / 7)
 
 
 def test_r2_stays_exact_far_from_zero():

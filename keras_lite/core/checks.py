@@ -7,15 +7,38 @@ as it was from then on, and the error is raised when the caller next looks.
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core import settings, state
+from keras_lite.core import masks, settings, state
 from keras_lite.core.context import context
+from keras_lite.core.logging import warn_once
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
+
+
+class Doubts(Variable):
+    """A flag for each warning that a program may have reason to give, up to 256 of them."""
+
+    def __init__(self) -> None:
+        super().__init__(np.zeros(256, bool), trainable=False, name="doubts")
+        self._owners: dict[tuple[int, str], Any] = {}
+
+    def record(self, plausible: Tensor, owner: Any, message: str) -> None:
+        """Note whether `owner` has reason to warn."""
+        self._owners[id(owner), message] = owner
+        is_this = np.arange(self.shape[0]) == list(self._owners).index((id(owner), message))
+        self.assign(self._read() | is_this & ~plausible.all())
+
+    def voice(self) -> None:
+        """Wait for the program, and give the warnings that it flagged."""
+        flags = np.array(self._value) if self._owners else ()
+        for is_flagged, ((_, message), owner) in zip(flags, self._owners.items()):
+            if is_flagged:
+                warn_once(owner, message)
 
 
 class Fault(Variable):
@@ -24,6 +47,7 @@ class Fault(Variable):
     def __init__(self) -> None:
         super().__init__(np.zeros(2, np.int32), trainable=False, name="fault")
         self._checks: list[tuple[str, type]] = []
+        self.doubts = Doubts()
 
     def record(self, valid: Tensor, values: Tensor, message: str) -> None:
         """Note a failure, unless an earlier one is waiting."""
@@ -38,11 +62,12 @@ class Fault(Variable):
         self.assign(jnp.where((waiting[0] != 0) | valid.all(), waiting, failure))
 
     def raise_if_failed(self) -> None:
-        """Wait for the program, and raise the recorded failure if there is one."""
+        """Wait for the program, raise its failure if there is one, and else voice its doubts."""
         if self._checks and (report := np.array(self._value))[0]:
             self.assign(np.zeros(2, np.int32))
             message, kind = self._checks[report[0] - 1]
             raise _error(message, report[1:].view(kind)[0])
+        self.doubts.voice()
 
 
 def _error(message: str, value: np.generic) -> ValueError:
@@ -56,10 +81,7 @@ def require(valid: Tensor, values: Tensor, message: str) -> None:
     """
     if not settings.values.value_checks:
         return
-    counted = context.excused
-    if counted is not None and counted.shape == valid.shape[: counted.ndim]:
-        valid = valid | ~counted.reshape(counted.shape + (1,) * (valid.ndim - counted.ndim))
-    values = jax.lax.stop_gradient(values)
+    valid, values = _unless_excused(valid), jax.lax.stop_gradient(values)
     if not isinstance(valid, jax.core.Tracer):
         if not np.all(valid):
             raise _error(message, np.asarray(values)[~np.asarray(valid)][0])
@@ -67,16 +89,46 @@ def require(valid: Tensor, values: Tensor, message: str) -> None:
         fault.record(valid, values, message)
 
 
-def require_indices(values: Tensor, count: int, message: str) -> None:
-    """Require whole numbers from 0 to `count - 1`."""
+def doubt(plausible: Tensor | bool, message: str) -> None:
+    """Like `require`, but only warn, and once for the loss, metric or layer that is running.
+
+    `message` goes on from the name of that one.
+    """
+    if not settings.values.value_checks:
+        return
+    owner = context.layer if context.objective is None else context.objective
+    message = f"'{owner.name}' {message}" if owner is not None else f"A loss or metric {message}"
+    plausible = plausible if isinstance(plausible, bool) else _unless_excused(plausible)
+    if not isinstance(plausible, jax.core.Tracer):
+        if not np.all(plausible):
+            warn_once(owner, message)
+    elif (fault := state.active_fault()) is not None:
+        fault.doubts.record(plausible, owner, message)
+
+
+def _unless_excused(valid: Tensor) -> Tensor:
+    counted = context.excused
+    if counted is None or counted.shape != valid.shape[: counted.ndim]:
+        return valid
+    return valid | ~masks.leading(counted, valid.ndim)
+
+
+def are_indices(values: Tensor, count: int) -> Tensor:
+    """Where `values` are whole numbers from 0 to `count - 1`."""
     if values.dtype.itemsize < 4:  # `count` itself may not fit a narrow dtype
         values = values.astype(jnp.result_type(values.dtype, jnp.int32))
     valid = (values >= 0) & (values < count)
-    if jnp.issubdtype(values.dtype, jnp.floating):
-        valid &= values == jnp.floor(values)
-    require(valid, values, message)
+    return valid & (values == jnp.floor(values)) if values.dtype.kind not in "iu" else valid
 
 
-def only_where(counted: Tensor | None) -> AbstractContextManager[None]:
-    """In a `with` block, skip values where `counted`, which covers the leading axes, is False."""
-    return context.using(excused=counted)
+def require_indices(values: Tensor, count: int, message: str) -> None:
+    """Require whole numbers from 0 to `count - 1`."""
+    require(are_indices(values, count), values, message)
+
+
+def only_where(counted: Tensor | None, objective: Any) -> AbstractContextManager[None]:
+    """A `with` block for the checks of a loss or a metric.
+
+    They skip values where `counted`, which covers the leading axes, is False.
+    """
+    return context.using(excused=counted, objective=objective)

@@ -18,6 +18,7 @@ class _Context(threading.local):
     path: str = ""  # the prefix of the paths of new Variables
     probes: tuple[int, ...] = ()  # sizes that stand in for unknown ones
     excused: Any = None  # False where value checks do not apply
+    objective: Any = None  # the loss or the metric that is being computed
     defer_initializers: bool = False
     used_state = False  # set by any use of a Variable; the feed resets it to watch a loader
     producers: Any = None  # in a step: by the id of each layer output, it and its layer

@@ -34,6 +34,14 @@ def warn(text: str) -> None:
     warnings.warn(text, stacklevel=level)
 
 
+def warn_once(owner: object | None, text: str) -> None:
+    """`warn`, unless `owner` has said so already, whatever the filters."""
+    notes = {} if owner is None else vars(owner)
+    if text not in notes.get("_warned", ()):
+        warn(text)
+        notes["_warned"] = frozenset({text, *notes.get("_warned", ())})
+
+
 def is_library_file(filename: str) -> bool:
     """Whether `filename` is ours, JAX's or Python's own plumbing, rather than the user's."""
     return (

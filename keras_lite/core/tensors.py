@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core import dtypes, settings
+from keras_lite.core import dtypes, logits, settings
 from keras_lite.core.types import DType, Tensor
 from keras_lite.core.variable import unwrap
 from keras_lite.hostdata import columns
@@ -42,7 +42,9 @@ def to_tensor(x: Any, dtype: DType = None) -> Tensor:
     if dtype is None:
         return x
     dtype = dtypes.jax_dtype(dtype)
-    return x if x.dtype == dtype and not getattr(x, "weak_type", False) else x.astype(dtype)
+    if x.dtype == dtype and not getattr(x, "weak_type", False):
+        return x
+    return logits.pass_on(x, x.astype(dtype))
 
 
 def as_floats(*tensors: Tensor) -> list[Tensor]:

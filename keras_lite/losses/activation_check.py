@@ -1,4 +1,4 @@
-"""The warning for a `from_logits` that disagrees with the layer which made the predictions."""
+"""Whether a loss or a metric takes logits, and the warning when the model gives it the other."""
 
 from __future__ import annotations
 
@@ -12,11 +12,25 @@ from keras_lite.core.logging import warn
 _PROBABILITIES = ("softmax", "sigmoid", "Softmax")
 
 
+def formula_of(objective: Any) -> str:
+    """The name of the built-in function that a loss or a metric applies; else an empty one."""
+    while hasattr(objective, "fn"):
+        objective = objective.fn
+    return objective.__name__ if inspect.isfunction(objective) and registry.home(objective) else ""
+
+
+def takes_logits(objective: Any) -> bool | None:
+    """True for a loss or a metric of logits, False for one of probabilities, and else `None`."""
+    if getattr(objective, "from_logits", None) is not None:
+        return bool(objective.from_logits)
+    if hasattr(objective, "fn"):
+        return takes_logits(objective.fn)
+    return False if formula_of(objective).endswith(("entropy", "divergence")) else None
+
+
 def warn_of_mismatch(loss: Any, y_pred: Any) -> None:
-    """Compare the loss's `from_logits`, if it has one, with the activation behind `y_pred`."""
-    from_logits = getattr(loss, "from_logits", None)
-    if from_logits is None and inspect.isfunction(fn := getattr(loss, "fn", None)):
-        from_logits = False if registry.home(fn) and fn.__name__.endswith("crossentropy") else None
+    """Compare what the loss takes with the activation behind `y_pred`."""
+    from_logits = takes_logits(loss)
     _, layer = (context.producers or {}).get(id(y_pred), (None, None))
     if from_logits is None or layer is None:
         return
@@ -31,5 +45,5 @@ def warn_of_mismatch(loss: Any, y_pred: Any) -> None:
     elif not from_logits and activation in ("linear", "log_softmax") and layer.weights:
         warn(
             f"The loss '{loss.name}' takes probabilities but layer '{layer.name}' gives logits; "
-            "pass the loss `from_logits=True`, or give the layer a softmax or a sigmoid."
+            "give the layer a softmax or a sigmoid, or a cross-entropy `from_logits=True`."
         )

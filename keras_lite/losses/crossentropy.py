@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite import ops
-from keras_lite.core import checks, masks, settings
+from keras_lite.core import checks, masks
 from keras_lite.core.logging import warn
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
 from keras_lite.losses.pairing import class_numbers, floating, paired
+from keras_lite.ops.nn.arguments import widened
+from keras_lite.ops.nn.crossentropy import binary_logs, class_logs, exact_log
 
 __all__ = [
     "binary_crossentropy",
@@ -41,10 +43,19 @@ def _one_hot_pair(
     return _smoothed(y_true, smoothing, y_pred.shape[axis]), y_pred
 
 
-def _probabilities(y_pred: Tensor, from_logits: bool, axis: int) -> Tensor:
-    y_pred = jax.nn.softmax(y_pred, axis) if from_logits else y_pred
-    epsilon = settings.epsilon()
-    return jnp.clip(y_pred / jnp.sum(y_pred, axis, keepdims=True), epsilon, 1 - epsilon)
+def _yes_or_no_pair(y_true: Tensor, y_pred: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    y_true, y_pred = paired(y_true, y_pred)
+    checks.doubt(
+        ~(jnp.abs(y_true - 0.5) > 0.501),
+        "got targets outside 0 to 1; use 0 for no and 1 for yes, or a categorical loss.",
+    )
+    return _smoothed(y_true, smoothing, 2), y_pred
+
+
+def _power(x: Tensor, exponent: float) -> Tensor:
+    """`x ** exponent`, with a gradient of 0 where that of a root would be infinite."""
+    is_zero = x < 1e-30
+    return jnp.where(is_zero, exponent == 0, jnp.where(is_zero, 1, x) ** exponent)
 
 
 def _without_class(labels: Tensor, ignore_class: int | None) -> tuple[Tensor, Tensor | None]:
@@ -83,8 +94,7 @@ def binary_crossentropy(
     axis: Axis = -1,
 ) -> Tensor:
     """The cross-entropy of yes-or-no targets, averaged over `axis`."""
-    y_true, y_pred = paired(y_true, y_pred)
-    y_true = _smoothed(y_true, label_smoothing, 2)
+    y_true, y_pred = _yes_or_no_pair(y_true, y_pred, label_smoothing)
     return jnp.mean(ops.binary_crossentropy(y_true, y_pred, from_logits), axis)
 
 
@@ -103,13 +113,12 @@ def binary_focal_crossentropy(
 
     With `apply_class_balancing`, positives weigh `alpha` and negatives `1 - alpha`.
     """
-    y_true, y_pred = paired(y_true, y_pred)
-    y_true = _smoothed(y_true, label_smoothing, 2)
-    p = jax.nn.sigmoid(y_pred) if from_logits else y_pred
-    focus = (1 - (y_true * p + (1 - y_true) * (1 - p))) ** gamma
+    y_true, y_pred = _yes_or_no_pair(y_true, y_pred, label_smoothing)
+    yes, no = binary_logs(y_pred, from_logits)
+    focus = _power(y_true * jnp.exp(no) + (1 - y_true) * jnp.exp(yes), gamma)
     if apply_class_balancing:
         focus *= y_true * alpha + (1 - y_true) * (1 - alpha)
-    return jnp.mean(focus * ops.binary_crossentropy(y_true, y_pred, from_logits), axis)
+    return jnp.mean(-focus * (y_true * yes + (1 - y_true) * no), axis).astype(y_pred.dtype)
 
 
 @op
@@ -140,9 +149,9 @@ def categorical_focal_crossentropy(
     `alpha` is one number, or one per class.
     """
     y_true, y_pred = _one_hot_pair(y_true, y_pred, label_smoothing, axis)
-    p = _probabilities(y_pred, from_logits, axis)
-    terms = jnp.moveaxis((1 - p) ** gamma * y_true * -jnp.log(p), axis, -1)
-    return jnp.sum(jnp.asarray(alpha, p.dtype) * terms, -1)
+    logs = class_logs(y_pred, from_logits, axis)
+    terms = jnp.moveaxis(_power(-jnp.expm1(logs), gamma) * (y_true * -logs), axis, -1)
+    return jnp.sum(jnp.asarray(alpha, logs.dtype) * terms, -1).astype(y_pred.dtype)
 
 
 @op
@@ -186,5 +195,6 @@ def sparse_categorical_focal_crossentropy(
 def categorical_generalized_cross_entropy(y_true: Tensor, y_pred: Tensor, q: float) -> Tensor:
     """`(1 - p ** q) / q`, where `p` is the probability of the true class, given by its number."""
     y_pred = floating(y_pred)
-    p = jnp.sum(y_pred * _one_hot(class_numbers(y_true, y_pred), y_pred, -1), -1)
-    return (1 - p**q) / q
+    each = widened(y_pred) if (logs := exact_log(y_pred)) is None else jnp.exp(logs)
+    p = jnp.sum(each * _one_hot(class_numbers(y_true, y_pred), y_pred, -1), -1)
+    return ((1 - _power(p, q)) / q).astype(y_pred.dtype)

@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite import ops
-from keras_lite.core import masks, settings
+from keras_lite.core import checks, logits, masks, settings
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
-from keras_lite.losses.pairing import floating, paired
+from keras_lite.losses.pairing import doubt_one_column, floating, paired, spans_steps, unpadded
+from keras_lite.ops.nn.crossentropy import exact_log
 
 __all__ = [
     "categorical_hinge",
@@ -66,7 +67,8 @@ def mean_squared_logarithmic_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
 def huber(y_true: Tensor, y_pred: Tensor, delta: float = 1.0) -> Tensor:
     """Half the squared error up to `delta`, and linear beyond."""
     size = jnp.abs(_error(y_true, y_pred))
-    return jnp.mean(jnp.where(size <= delta, size * size / 2, delta * (size - delta / 2)), -1)
+    inner = jnp.minimum(size, delta)
+    return jnp.mean(inner * (size - inner / 2), -1)
 
 
 @op
@@ -82,10 +84,12 @@ def unit_vectors(x: Tensor, axis: Axis) -> Tensor:
     return x * jax.lax.rsqrt(jnp.maximum(squares, settings.epsilon() ** 2))
 
 
+@spans_steps
 @op
 def cosine_similarity(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tensor:
     """Minus the cosine of the angle between the vectors along `axis`."""
-    y_true, y_pred = paired(y_true, y_pred)
+    y_true, y_pred = unpadded(y_true, y_pred)
+    doubt_one_column(y_pred, axis, "for the angle between the columns, pass `axis=0`")
     return -jnp.sum(unit_vectors(y_true, axis) * unit_vectors(y_pred, axis), axis)
 
 
@@ -111,6 +115,7 @@ def squared_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
 def categorical_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """How far the true class's score falls short of leading the others by 1."""
     y_true, y_pred = paired(y_true, y_pred)
+    doubt_one_column(y_pred, -1, "use `hinge`")
     lead = jnp.sum(y_true * y_pred, -1) - jnp.max((1 - y_true) * y_pred, -1)
     return jnp.maximum(1 - lead, 0)
 
@@ -118,36 +123,48 @@ def categorical_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
 @op
 def kl_divergence(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """The Kullback-Leibler divergence of the prediction from the target."""
-    y_true, y_pred = (jnp.clip(y, settings.epsilon(), 1) for y in paired(y_true, y_pred))
-    return jnp.sum(y_true * jnp.log(y_true / y_pred), -1)
+    y_true, y_pred = paired(y_true, y_pred)
+    doubt_one_column(y_pred, -1, "use `binary_crossentropy`")
+    y_true, clipped = (jnp.clip(y, settings.epsilon(), 1) for y in (y_true, y_pred))
+    return jnp.sum(y_true * (jnp.log(y_true) - _log(y_pred, clipped)), -1).astype(y_pred.dtype)
+
+
+def _log(y_pred: Tensor, guarded: Tensor) -> Tensor:
+    """The logarithm of `y_pred` from its logits, or else that of `guarded`, which is never 0."""
+    logs = exact_log(y_pred)
+    return jnp.log(guarded) if logs is None else logs
 
 
 @op
 def poisson(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """The negative log-likelihood of counts under predicted rates, up to a constant."""
     y_true, y_pred = paired(y_true, y_pred)
-    return jnp.mean(y_pred - y_true * jnp.log(y_pred + settings.epsilon()), -1)
+    logs = _log(y_pred, y_pred + settings.epsilon())
+    return jnp.mean(y_pred - y_true * logs, -1).astype(y_pred.dtype)
 
 
+@spans_steps
 @op
 def dice(y_true: Tensor, y_pred: Tensor, axis: Axis = None) -> Tensor:
     """One minus the Dice overlap, taken over `axis` (by default the whole batch)."""
-    y_true, y_pred = paired(y_true, y_pred)
+    y_true, y_pred = unpadded(y_true, y_pred)
     sizes = jnp.sum(y_true, axis) + jnp.sum(y_pred, axis)
     return 1 - 2 * jnp.sum(y_true * y_pred, axis) / (sizes + settings.epsilon())
 
 
+@spans_steps
 @op
 def tversky(
     y_true: Tensor, y_pred: Tensor, alpha: float = 0.5, beta: float = 0.5, axis: Axis = None
 ) -> Tensor:
     """Like `dice`, with false positives weighing `alpha` and false negatives `beta`."""
-    y_true, y_pred = paired(y_true, y_pred)
+    y_true, y_pred = unpadded(y_true, y_pred)
     hits = jnp.sum(y_true * y_pred, axis)
     misses = jnp.sum(alpha * (1 - y_true) * y_pred + beta * y_true * (1 - y_pred), axis)
     return 1 - hits / (hits + misses + settings.epsilon())
 
 
+@spans_steps
 @op
 def ctc(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """Connectionist temporal classification of logits. Class 0 is the blank and pads the labels."""
@@ -156,10 +173,16 @@ def ctc(y_true: Tensor, y_pred: Tensor) -> Tensor:
             f"`ctc` got shapes {y_true.shape} and {y_pred.shape}; pass labels (batch, length) "
             "and logits (batch, steps, classes)."
         )
+    checks.doubt(logits.get(y_pred) is None, "takes logits; remove the model's last activation.")
     lengths = jnp.sum(y_true != 0, -1)
-    return ops.ctc_loss(y_true, y_pred, lengths, jnp.full_like(lengths, y_pred.shape[1]), 0)
+    frames = jnp.full_like(lengths, y_pred.shape[1])
+    if (mask := masks.get_mask(y_pred)) is not None:
+        real_first = jnp.argsort(mask == 0, stable=True)[..., None]
+        y_pred, frames = jnp.take_along_axis(y_pred, real_first, 1), jnp.sum(mask != 0, 1)
+    return ops.ctc_loss(y_true, y_pred, lengths, frames, 0)
 
 
+@spans_steps
 @op
 def circle(
     y_true: Tensor,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -9,15 +10,16 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite import dtype_policies
-from keras_lite.core import checks, masks, naming, registry, settings
+from keras_lite.core import checks, masks, naming, settings
 from keras_lite.core.arguments import one_of
 from keras_lite.core.configurable import Configurable
+from keras_lite.core.context import context
 from keras_lite.core.serialization import serialize_keras_object
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Tensor
 from keras_lite.losses import pairing
-from keras_lite.losses.activation_check import warn_of_mismatch
+from keras_lite.losses.activation_check import formula_of, warn_of_mismatch
 
 _REDUCTIONS = ("sum_over_batch_size", "sum", "mean", "mean_with_sample_weight", "none", None)
 
@@ -54,9 +56,9 @@ class Loss(Configurable):
         mask = masks.get_mask(y_pred)
         y_true = pairing.converted(y_true, None if self._takes_class_numbers else self.dtype)
         y_pred = pairing.converted(y_pred, self.dtype)
-        with checks.only_where(pairing.counted(mask, sample_weight)):
+        with checks.only_where(pairing.counted(mask, sample_weight), self):
             values = self.call(y_true, y_pred)
-        mask = pairing.combined(mask, masks.get_mask(values), dtype=self.dtype)
+            mask = pairing.mask_for(values, mask, getattr(self, "fn", None))
         return self._reduce(to_tensor(values, self.dtype), sample_weight, mask)
 
     def call(self, y_true: Any, y_pred: Any) -> Tensor:
@@ -76,7 +78,7 @@ class Loss(Configurable):
         if self.reduction == "mean_with_sample_weight" and weight is not None:
             return pairing.ratio(jnp.sum(values), jnp.sum(weight))
         if mask is not None:
-            return pairing.ratio(jnp.mean(values), jnp.mean(mask))
+            return pairing.ratio(jnp.mean(values), jnp.mean(mask).astype(self.dtype))
         return jnp.sum(values) if values.size == 0 else jnp.mean(values)
 
     def _base_config(self) -> Config:
@@ -86,7 +88,7 @@ class Loss(Configurable):
 
 def takes_class_numbers(function: Any) -> bool:
     """Whether `function` is a built-in that takes labels, which a cast to float may round."""
-    return getattr(function, "__name__", "").startswith("sparse_") and bool(registry.home(function))
+    return formula_of(function).startswith("sparse_")
 
 
 def call_paired(function: Callable[..., Any], y_true: Any, y_pred: Any, **options: Any) -> Tensor:
@@ -94,6 +96,12 @@ def call_paired(function: Callable[..., Any], y_true: Any, y_pred: Any, **option
     are_arrays = isinstance(y_true, jax.Array) and isinstance(y_pred, jax.Array)
     if are_arrays and not takes_class_numbers(function):
         y_true, y_pred = pairing.same_rank(y_true, y_pred)
+    counted = context.excused
+    is_ours = are_arrays and inspect.isfunction(function) and formula_of(function)
+    fits = is_ours and counted is not None and counted.shape == y_true.shape[: counted.ndim]
+    if fits and not hasattr(function, "_spans_steps"):
+        # Targets that do not count may hold anything, and a NaN would still reach the gradient.
+        y_true = masks.blanked(y_true, counted)
     return function(y_true, y_pred, **options)
 
 

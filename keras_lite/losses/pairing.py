@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 
 from keras_lite import tree
-from keras_lite.core import dtypes, masks
+from keras_lite.core import checks, dtypes, logits, masks
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_dense, to_tensor
-from keras_lite.core.types import DType, Tensor
+from keras_lite.core.types import Axis, DType, Tensor
+
+F = TypeVar("F")
 
 
 def converted(structure: Any, dtype: DType) -> Any:
@@ -28,13 +31,22 @@ def converted(structure: Any, dtype: DType) -> Any:
     return tree.pack_sequence_as(structure, map(convert, leaves))
 
 
-def same_rank(a: Tensor, b: Tensor, expand_vectors: bool = True) -> tuple[Tensor, Tensor]:
-    """Where one has an extra last axis of size 1, drop it, or give it to the other if a vector."""
+def same_rank(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Where one has an extra last axis of size 1, drop it, or give it to the other.
+
+    It is given where the other's last axis holds samples or masked steps, which no mean may take.
+    """
     if b.ndim == a.ndim + 1:
-        return same_rank(b, a, expand_vectors)[::-1]
-    if a.ndim == b.ndim + 1 and a.shape[-1] == 1:
-        return (a, b[:, None]) if expand_vectors and b.ndim == 1 else (a[..., 0], b)
-    return a, b
+        return same_rank(b, a)[::-1]
+    if a.ndim != b.ndim + 1 or a.shape[-1] != 1:
+        return a, b
+    if b.ndim == 1 or any(m.ndim == b.ndim for m in map(masks.get_mask, (a, b)) if m is not None):
+        return a, _with_tags_of(b, b[..., None])
+    return _with_tags_of(a, a[..., 0]), b
+
+
+def _with_tags_of(source: Tensor, reshaped: Tensor) -> Tensor:
+    return masks.set_mask(logits.pass_on(source, reshaped), masks.get_mask(source))
 
 
 def paired(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
@@ -52,6 +64,40 @@ def paired(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
         raise ValueError(f"{shapes}; {fix}")
     warn(f"{shapes}, and are broadcast. If that is not meant, {fix}")
     return tuple(jnp.broadcast_arrays(y_true, y_pred))  # type: ignore[return-value]
+
+
+def spans_steps(function: F) -> F:
+    """Marks a loss or a metric whose values may mix steps or samples, so that it reads the mask."""
+    vars(function)["_spans_steps"] = True
+    return function
+
+
+def unpadded(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
+    """`paired`, with zeros at the steps that `y_pred` masks."""
+    mask = masks.get_mask(y_pred)
+    y_true, y_pred = paired(y_true, y_pred)
+    return masks.blanked(y_true, mask), masks.blanked(y_pred, mask)
+
+
+def mask_for(values: Tensor, mask: Tensor | None, function: Any) -> Tensor | None:
+    """Which of the `values` that `function` gave count, if the predictions had `mask`."""
+    shape = jnp.shape(values)
+    if mask is not None and mask.shape != (*shape, 1, 1)[: mask.ndim]:
+        is_flat = shape[:1] == (mask.size,)
+        checks.doubt(
+            is_flat or hasattr(function, "_spans_steps"),
+            "gives no value for each step, so masked steps count unless it skips them itself; "
+            "make it reduce only a last axis of features.",
+        )
+        mask = mask.ravel() if is_flat else None
+    return combined(mask, masks.get_mask(values))
+
+
+def doubt_one_column(y_pred: Tensor, axis: Axis, fix: str) -> None:
+    """Warn if a measure that compares the entries along `axis` has only one."""
+    axes = range(y_pred.ndim) if axis is None else tree.flatten(axis)
+    is_single = y_pred.ndim > 1 and 0 not in axes and math.prod(y_pred.shape[a] for a in axes) == 1
+    checks.doubt(not is_single, f"has a single column to compare along axis {axis}; {fix}.")
 
 
 def floating(x: Tensor) -> Tensor:
@@ -96,7 +142,7 @@ def spread(weight: Tensor, shape: tuple[int, ...]) -> Tensor:
     given = weight.shape
     while weight.ndim > len(shape) and weight.shape[-1] == 1:
         weight = weight[..., 0]
-    weight = weight.reshape(weight.shape + (1,) * (len(shape) - weight.ndim))
+    weight = masks.leading(weight, len(shape))
     if weight.ndim != len(shape) or any(n not in (1, m) for n, m in zip(weight.shape, shape)):
         raise ValueError(
             f"Weights or a mask of shape {given} do not fit values of shape {shape}; give one "
@@ -117,4 +163,4 @@ def ratio(top: Tensor, bottom: Tensor) -> Tensor:
 
 def _leading(*arrays: Tensor) -> list[Tensor]:
     rank = max(x.ndim for x in arrays)
-    return [x.reshape(x.shape + (1,) * (rank - x.ndim)) for x in arrays]
+    return [masks.leading(x, rank) for x in arrays]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
+from keras_lite.core import checks, masks
 from keras_lite.core.operation import op
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Config, DType, Tensor
-from keras_lite.losses.pairing import class_numbers, paired
-from keras_lite.metrics.metric import MeanMetricWrapper
+from keras_lite.losses.pairing import class_numbers, doubt_one_column, paired, ratio
+from keras_lite.metrics import inputs
+from keras_lite.metrics.metric import Mean, MeanMetricWrapper, Metric
 
 __all__ = [
     "Accuracy",
@@ -26,7 +28,24 @@ __all__ = [
 
 
 def _equal(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    return to_tensor(jnp.equal(*paired(y_true, y_pred)), float)
+    y_true, y_pred = paired(y_true, y_pred)
+    checks.doubt(
+        (y_pred % 1 == 0) | (y_true % 1 != 0),
+        'tests for equality but got scores with fractions; use the name "accuracy", '
+        "`BinaryAccuracy` or `SparseCategoricalAccuracy`.",
+    )
+    return to_tensor(y_true == y_pred, float)
+
+
+def _labels(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    labels, count = class_numbers(y_true, y_pred), y_pred.shape[-1]
+    doubt_one_column(y_pred, -1, "use `BinaryAccuracy`")
+    if count > 1:
+        checks.doubt(
+            checks.are_indices(labels, count),
+            f"counts labels outside 0 to {count - 1} as mistakes; mask them, or weigh them 0.",
+        )
+    return labels
 
 
 def _hot_class(y_true: Tensor, y_pred: Tensor) -> Tensor:
@@ -35,13 +54,21 @@ def _hot_class(y_true: Tensor, y_pred: Tensor) -> Tensor:
             f"Targets of shape {y_true.shape} meet predictions of shape {y_pred.shape}; pass "
             "one-hot targets, or use the `sparse_` form of the metric for class numbers."
         )
+    if y_pred.shape[-1] > 1:
+        inputs.expect_one_class(y_true, "use `BinaryAccuracy`, or mask rows that are padding")
     return jnp.argmax(y_true, -1)
+
+
+def _is_best(labels: Tensor, y_pred: Tensor) -> Tensor:
+    return to_tensor(labels == jnp.argmax(y_pred, -1), float)
 
 
 @op
 def binary_accuracy(y_true: Tensor, y_pred: Tensor, threshold: float = 0.5) -> Tensor:
     """1 where `y_pred > threshold` equals the target, and else 0."""
-    return _equal(y_true, y_pred > threshold)
+    y_true, y_pred = paired(y_true, y_pred)
+    inputs.expect_yes_or_no(y_true)
+    return to_tensor(y_true == (y_pred > threshold), float)
 
 
 @op
@@ -53,7 +80,7 @@ def categorical_accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
 @op
 def sparse_categorical_accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """1 where the highest score is at the target's class number, and else 0."""
-    return to_tensor(class_numbers(y_true, y_pred) == jnp.argmax(y_pred, -1), float)
+    return _is_best(_labels(y_true, y_pred), y_pred)
 
 
 @op
@@ -68,16 +95,18 @@ def sparse_top_k_categorical_accuracy(
 ) -> Tensor:
     """1 where the target's class number is among the `k` highest scores, and else 0.
 
-    With `from_sorted_ids`, `y_pred` holds class numbers instead, the best first.
+    Classes that tie share the places that are left. With `from_sorted_ids`, `y_pred` holds class
+    numbers instead, the best first.
     """
-    labels = class_numbers(y_true, y_pred)[..., None]
     if from_sorted_ids:
-        return to_tensor(jnp.any(y_pred[..., :k] == labels, -1), float)
+        is_listed = y_pred[..., :k] == class_numbers(y_true, y_pred)[..., None]
+        return to_tensor(is_listed.any(-1), float)
+    labels = _labels(y_true, y_pred)[..., None]
     classes = labels.astype("int32")
     score = jnp.take_along_axis(y_pred, classes, -1, mode="clip")
-    is_class = (classes == labels) & (classes >= 0) & (classes < y_pred.shape[-1])
-    is_high = jnp.sum(y_pred > score, -1) < k
-    return to_tensor(is_high & (is_class & ~jnp.isnan(score))[..., 0], float)
+    share = ratio(k - jnp.sum(y_pred > score, -1), jnp.sum(y_pred == score, -1))
+    is_class = checks.are_indices(labels[..., 0], y_pred.shape[-1])
+    return to_tensor(jnp.clip(share, 0, 1) * is_class, float)
 
 
 class Accuracy(MeanMetricWrapper):
@@ -98,6 +127,38 @@ class BinaryAccuracy(MeanMetricWrapper):
         self, name: str = "binary_accuracy", dtype: DType = None, threshold: float = 0.5
     ) -> None:
         super().__init__(binary_accuracy, name, dtype, threshold=threshold)
+
+
+class LabelAccuracy(Metric):
+    """What "accuracy" means for several columns under a binary loss.
+
+    While every target names one class it is the categorical accuracy, and else the binary one.
+    """
+
+    _direction = "up"
+    _takes_probabilities = True
+
+    def __init__(self, name: str = "accuracy", dtype: DType = None) -> None:
+        super().__init__(dtype, name)
+        self.by_row, self.by_label = Mean("by_row", dtype), Mean("by_label", dtype)
+        self.other_rows = self._counter("other_rows")
+
+    def update_state(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
+    ) -> None:
+        mask = masks.get_mask(y_pred)
+        y_true, y_pred, weight = inputs.elementwise(y_true, y_pred, sample_weight, "float32")
+        is_other = ~inputs.is_one_class(y_true)[..., None] & (weight != 0)
+        with checks.only_where(is_other, self):
+            inputs.expect_probabilities(y_pred)
+            self.by_label._take(binary_accuracy(y_true, y_pred), sample_weight, mask)
+        self.by_row._take(
+            _is_best(jnp.argmax(y_true, -1), y_pred)[..., None], weight[..., :1], mask
+        )
+        self.other_rows.assign_add(is_other.any())
+
+    def result(self) -> Tensor:
+        return jnp.where(self.other_rows.value > 0, self.by_label.result(), self.by_row.result())
 
 
 class CategoricalAccuracy(MeanMetricWrapper):

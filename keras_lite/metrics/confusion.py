@@ -8,10 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite.core import checks
 from keras_lite.core.arguments import in_range, positive_int
 from keras_lite.core.types import Config, DType, Tensor
 from keras_lite.losses.pairing import ratio
-from keras_lite.metrics.metric import Metric, elementwise
+from keras_lite.metrics import inputs
+from keras_lite.metrics.metric import Metric
 
 __all__ = [
     "FalseNegatives",
@@ -40,8 +42,8 @@ def count(y_true: Tensor, y_pred: Tensor, weight: Tensor, thresholds: Any) -> di
     edges, labels = jnp.asarray(np.asarray(thresholds)[order], y_pred.dtype), y_pred.shape[1]
     method = "compare_all" if len(order) < 8 else "scan_unrolled"
     passed = jnp.where(jnp.isnan(y_pred), 0, jnp.searchsorted(edges, y_pred, method=method))
-    bins = jnp.zeros((2, len(order) + 1, labels), weight.dtype)
-    bins = bins.at[(y_true != 0).astype("int32"), passed, np.arange(labels)].add(weight)
+    cells = (y_true != 0).astype("int32"), passed, np.arange(labels)
+    bins = inputs.tally((2, len(order) + 1, labels), cells, weight)
     sides = jax.lax.cumsum(bins[:, :-1], 1), jax.lax.cumsum(bins[:, 1:], 1, reverse=True)
     return {
         name: sides[is_above][int(is_positive), np.argsort(order)]
@@ -69,6 +71,22 @@ class Counting(Metric):
         for name in names:
             setattr(self, name, self._counter(name, (len(self.thresholds), *labels)))
 
+    @property
+    def _takes_probabilities(self) -> bool:
+        return any(0 < threshold < 1 for threshold in self.thresholds)
+
+    def _read(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        arrays = inputs.elementwise(y_true, y_pred, sample_weight, self._state_dtype)
+        with checks.only_where(arrays[2] != 0, self):
+            inputs.expect_yes_or_no(arrays[0])
+            if getattr(self, "from_logits", False):
+                inputs.expect_logits(y_pred)
+            elif self._takes_probabilities:
+                inputs.expect_probabilities(arrays[1])
+        return arrays
+
     def _add(self, y_true: Tensor, y_pred: Tensor, weight: Tensor, labels: int = 1) -> None:
         y_true, y_pred, weight = (x.reshape(-1, labels) for x in (y_true, y_pred, weight))
         counts = count(y_true, y_pred, weight, self.thresholds)
@@ -79,7 +97,7 @@ class Counting(Metric):
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        y_true, y_pred, weight = elementwise(y_true, y_pred, sample_weight, self.dtype)
+        y_true, y_pred, weight = self._read(y_true, y_pred, sample_weight)
         if self.top_k is not None:
             best = jax.lax.top_k(y_pred, self.top_k)[1]
             is_best = jax.nn.one_hot(best, y_pred.shape[-1], dtype=bool).any(-2)

@@ -13,7 +13,6 @@ from keras_lite.core.arguments import in_range, one_of, positive_int
 from keras_lite.core.types import Config, DType, Tensor
 from keras_lite.losses.pairing import ratio
 from keras_lite.metrics.confusion import COUNTS, Counting, checked_thresholds
-from keras_lite.metrics.metric import elementwise
 
 __all__ = [
     "AUC",
@@ -165,10 +164,14 @@ class AUC(Counting):
         if num_labels or not multi_label:
             self._keep_counts(*COUNTS, labels=(num_labels,) if num_labels else ())
 
+    @property
+    def _takes_probabilities(self) -> bool:
+        return not self.from_logits
+
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        y_true, y_pred, weight = elementwise(y_true, y_pred, sample_weight, self.dtype)
+        y_true, y_pred, weight = self._read(y_true, y_pred, sample_weight)
         if self.from_logits:
             y_pred = jax.nn.sigmoid(y_pred)
         y_pred, labels = jnp.clip(y_pred, 0, 1), y_pred.shape[-1] if self.multi_label else 1
@@ -181,7 +184,7 @@ class AUC(Counting):
                     "pass (samples, labels), with the same labels each time."
                 )
         elif self.label_weights is not None:
-            weight = weight * jnp.asarray(self.label_weights, self.dtype)
+            weight = weight * jnp.asarray(self.label_weights, weight.dtype)
         self._add(y_true, y_pred, weight, labels)
 
     def result(self) -> Tensor:
@@ -221,7 +224,7 @@ class AUC(Counting):
         areas = strips.sum(0)
         if not self.multi_label or self.label_weights is None:
             return areas.mean()
-        weights = jnp.asarray(self.label_weights, self.dtype)
+        weights = jnp.asarray(self.label_weights, areas.dtype)
         return ratio(jnp.sum(areas * weights), weights.sum())
 
     def _base_config(self) -> Config:

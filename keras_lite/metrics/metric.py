@@ -9,18 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import dtype_policies, initializers
-from keras_lite.core import checks, masks, naming, registry, settings
+from keras_lite.core import checks, dtypes, masks, naming, registry, settings
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.context import context
 from keras_lite.core.frames import StatelessScope, paired
-from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.tracking import Tracked
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.losses import pairing
+from keras_lite.losses.activation_check import formula_of, takes_logits
 from keras_lite.losses.loss import Loss, call_paired, takes_class_numbers
+from keras_lite.metrics import inputs
 
 __all__ = ["Mean", "MeanMetricWrapper", "Metric", "Sum"]
 
@@ -39,8 +40,18 @@ class Metric(Configurable, Tracked):
 
     @property
     def dtype(self) -> str:
-        """The dtype of the state and of the result."""
+        """The dtype that was asked for. Built-in metrics add up in at least float32."""
         return self._dtype
+
+    @property
+    def _state_dtype(self) -> str:
+        """What built-in metrics add up in. Integers would overflow, and 16 bits stop counting."""
+        return "float64" if self.dtype.endswith("64") else "float32"
+
+    @property
+    def _takes_probabilities(self) -> bool:
+        """Whether the result would be wrong for logits."""
+        return False
 
     @property
     def variables(self) -> list[Variable]:
@@ -74,7 +85,7 @@ class Metric(Configurable, Tracked):
         return self.add_variable(shape, initializer, dtype, name=name)
 
     def _counter(self, name: str, shape: Shape = ()) -> Variable:
-        return self.add_variable(shape, "zeros", self.dtype, name=name)
+        return self.add_variable(shape, "zeros", self._state_dtype, name=name)
 
     def update_state(self, *args: Any, **kwargs: Any) -> None:
         """Take a batch into account."""
@@ -120,31 +131,11 @@ class Metric(Configurable, Tracked):
         return f"<{type(self).__name__} name={self.name}>"
 
 
-def warn_of_mask(y_pred: Tensor, sample_weight: Tensor | None) -> None:
-    """For the metrics that, as in Keras, are not means of a value per step and so see no mask."""
-    if sample_weight is None and masks.get_mask(y_pred) is not None:
-        warn(
-            "As in Keras, precision, recall, AUC, F-scores, IoU, RMSE and R2 count masked steps "
-            "too; to leave those out, list the metric in `weighted_metrics` and weigh them 0."
-        )
-
-
-def elementwise(
-    y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None, dtype: DType
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Targets, predictions and weights as arrays of one shape."""
-    warn_of_mask(y_pred, sample_weight)
-    weight = pairing.combined(1, sample_weight, dtype=dtype)
-    y_true, y_pred = jnp.broadcast_arrays(*pairing.paired(y_true, to_tensor(y_pred, dtype)))
-    return y_true, y_pred, pairing.spread(weight, y_pred.shape)
-
-
-def _weigh(values: Tensor, sample_weight: Tensor | None, dtype: str) -> tuple[Tensor, Any]:
+def _weigh(values: Tensor, weight: Tensor | None, dtype: str) -> tuple[Tensor, Any]:
     """The weighted values, and their weights (`None` for all ones)."""
-    if sample_weight is None:
-        return to_tensor(values, dtype), None
-    weight: Tensor = pairing.combined(sample_weight, masks.get_mask(values), dtype=dtype)
     values = to_tensor(values, dtype)
+    if weight is None:
+        return values, None
     if values.ndim == 0:
         values = jnp.broadcast_to(values, weight.shape)
     weight = pairing.spread(weight, values.shape) if weight.ndim else weight
@@ -158,27 +149,40 @@ class Sum(Metric):
         super().__init__(dtype, name)
         self.total = self._counter("total")
 
+    @property
+    def _state_dtype(self) -> str:
+        return self.dtype if dtypes.is_int_dtype(self.dtype) else super()._state_dtype
+
     def update_state(self, values: Tensor, sample_weight: Tensor | None = None) -> None:
-        self.total.assign_add(jnp.sum(_weigh(values, sample_weight, self.dtype)[0]))
+        weight = pairing.combined(sample_weight, masks.get_mask(values), dtype=self._state_dtype)
+        self.total.assign_add(jnp.sum(_weigh(values, weight, self._state_dtype)[0]))
 
     def result(self) -> Tensor:
         return self.total.value
 
 
 class Mean(Metric):
-    """The weighted mean of values. Each sample counts once, however many values it has."""
+    """The weighted mean of values.
+
+    Each sample counts once, however many values it has. Under a mask, each step does.
+    """
 
     def __init__(self, name: str | None = "mean", dtype: DType = None) -> None:
         super().__init__(dtype, name)
         self.total, self.count = self._counter("total"), self._counter("count")
 
     def update_state(self, values: Tensor, sample_weight: Tensor | None = None) -> None:
-        values, weight = _weigh(values, sample_weight, self.dtype)
+        self._take(values, sample_weight, masks.get_mask(values))
+
+    def _take(self, values: Tensor, sample_weight: Tensor | None, mask: Tensor | None) -> None:
+        weight = pairing.combined(sample_weight, mask, dtype=self._state_dtype)
+        values, weight = _weigh(values, weight, self._state_dtype)
         if weight is not None and weight.ndim == 0:  # one weight for the batch as a whole
             values = jnp.mean(values)
+        summed = 1 if mask is None else mask.ndim
 
         def total(x: Tensor) -> Tensor:
-            return jnp.sum(jnp.mean(x, tuple(range(1, x.ndim))) if x.ndim > 1 else x)
+            return jnp.sum(jnp.mean(x, tuple(range(summed, x.ndim))) if x.ndim > summed else x)
 
         self.total.assign_add(total(values))
         self.count.assign_add((*values.shape, 1)[0] if weight is None else total(weight))
@@ -206,13 +210,27 @@ class MeanMetricWrapper(Mean):
         """The function that is averaged."""
         return self._fn
 
+    @property
+    def _takes_probabilities(self) -> bool:
+        if formula_of(self) == "binary_accuracy":
+            return 0 < getattr(self, "threshold", 0.5) < 1
+        return bool(formula_of(self)) and takes_logits(self) is False
+
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Tensor | None = None) -> None:
-        weight = pairing.combined(sample_weight, masks.get_mask(y_pred), dtype=self.dtype)
-        y_true = pairing.converted(y_true, None if takes_class_numbers(self._fn) else self.dtype)
-        y_pred = pairing.converted(y_pred, self.dtype)
+        mask, dtype = masks.get_mask(y_pred), self._state_dtype
+        y_true = pairing.converted(y_true, None if takes_class_numbers(self._fn) else dtype)
+        y_pred = pairing.converted(y_pred, dtype)
         options = {key: vars(self)[key] for key in self._options}
-        with checks.only_where(pairing.counted(weight)):
-            super().update_state(call_paired(self._fn, y_true, y_pred, **options), weight)
+        with checks.only_where(pairing.counted(sample_weight, mask), self):
+            if takes_logits(self):
+                inputs.expect_logits(y_pred)
+            elif self._takes_probabilities:
+                inputs.expect_probabilities(y_pred)
+            values = call_paired(self._fn, y_true, y_pred, **options)
+            # A Loss has left the masked steps out already.
+            is_reduced = isinstance(self._fn, Loss) and jnp.ndim(values) == 0
+            mask = None if is_reduced else pairing.mask_for(values, mask, self._fn)
+        self._take(values, sample_weight, mask)
 
     def _base_config(self) -> Config:
         options = {key: vars(self)[key] for key in self._options if key not in self._config_omit}

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 
-from keras_lite.core import checks, dtypes
+from keras_lite.core import checks, masks
 from keras_lite.core.arguments import in_range, one_of, positive_int
-from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Axis, DType, Tensor
 from keras_lite.losses import pairing
 from keras_lite.losses.crossentropy import require_classes
-from keras_lite.metrics.metric import Metric, elementwise, warn_of_mask
+from keras_lite.metrics import inputs
+from keras_lite.metrics.metric import Metric
 
 __all__ = ["BinaryIoU", "F1Score", "FBetaScore", "IoU", "MeanIoU", "OneHotIoU", "OneHotMeanIoU"]
 
@@ -40,20 +41,38 @@ class FBetaScore(Metric):
         self.beta = in_range("beta", beta, 0)
         self.threshold = None if threshold is None else in_range("threshold", threshold, 0, 1)
 
+    @property
+    def _takes_probabilities(self) -> bool:
+        return self.threshold is not None and 0 < self.threshold < 1
+
+    def _chosen(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        if self._takes_probabilities:
+            inputs.expect_probabilities(y_pred)
+        if self.threshold is not None:
+            return y_pred > self.threshold
+        if y_pred.shape[-1] == 1:
+            checks.doubt(False, "takes every score of one column as a yes; set `threshold`.")
+        else:
+            checks.doubt(
+                (y_true > 0.5).sum(-1, keepdims=True).repeat(y_true.shape[-1], -1) <= 1,
+                "predicts one class for each row but got several labels; set `threshold`.",
+            )
+        is_best = jax.nn.one_hot(y_pred.argmax(-1), y_pred.shape[-1], dtype=bool)
+        return is_best & (jnp.abs(y_pred) > 1e-9).any(-1, keepdims=True)
+
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        y_true, y_pred, weight = elementwise(y_true, y_pred, sample_weight, self.dtype)
+        y_true, y_pred, weight = inputs.elementwise(
+            y_true, y_pred, sample_weight, self._state_dtype
+        )
         if y_pred.ndim < 2:
             raise ValueError(
                 f"'{self.name}' got predictions of shape {y_pred.shape}; pass a column per class."
             )
-        if self.threshold is None:
-            if y_pred.shape[-1] == 1:
-                warn(f"'{self.name}' takes every score of one column as a yes; set `threshold`.")
-            chosen = (y_pred >= y_pred.max(-1, keepdims=True)) & (jnp.abs(y_pred) > 1e-9)
-        else:
-            chosen = y_pred > self.threshold
+        with checks.only_where(weight != 0, self):
+            inputs.expect_yes_or_no(y_true)
+            chosen = self._chosen(y_true, y_pred)
         shape = () if self.average == "micro" else y_pred.shape[-1:]
         terms = {
             "true_positives": y_true * chosen,
@@ -64,7 +83,9 @@ class FBetaScore(Metric):
         for name, term in terms.items():
             if not hasattr(self, name):
                 setattr(self, name, self._counter(name, shape))
-            getattr(self, name).assign_add((term * weight).reshape(-1, *shape).sum(0))
+            getattr(self, name).assign_add(
+                pairing.weighted(term, weight).reshape(-1, *shape).sum(0)
+            )
 
     def result(self) -> Tensor:
         if not self.variables:
@@ -94,7 +115,7 @@ class IoU(Metric):
     """Intersection over union, averaged over those of `target_class_ids` that occur.
 
     Inputs hold class numbers or, where `sparse_y_true` or `sparse_y_pred` is off, scores along
-    `axis`. The counts are integers unless `dtype` is floating, which fractional weights need.
+    `axis`.
     """
 
     _direction = "up"
@@ -121,9 +142,13 @@ class IoU(Metric):
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        warn_of_mask(y_pred, sample_weight)
-        weight = pairing.combined(1, sample_weight)
+        weight = pairing.combined(1, sample_weight, masks.get_mask(y_pred), dtype=self._state_dtype)
         y_true, y_pred = to_tensor(y_true), to_tensor(y_pred)
+        with checks.only_where(pairing.counted(weight), self):
+            if not self.sparse_y_true:
+                inputs.expect_one_class(y_true, "use `BinaryIoU`", self.axis)
+            if not self.sparse_y_pred:
+                pairing.doubt_one_column(y_pred, self.axis, "use `BinaryIoU`")
         y_true = y_true if self.sparse_y_true else jnp.argmax(y_true, self.axis)
         y_pred = y_pred if self.sparse_y_pred else jnp.argmax(y_pred, self.axis)
         if y_true.size != y_pred.size:
@@ -135,16 +160,11 @@ class IoU(Metric):
         y_true, y_pred = (to_tensor(y, "float32").ravel() for y in (y_true, y_pred))
         if self.ignore_class is not None:
             weight *= y_true != self.ignore_class
-        with checks.only_where(weight != 0):
+        with checks.only_where(weight != 0, self):
             require_classes(y_true, self.num_classes)
             require_classes(y_pred, self.num_classes, "prediction")
-            if sample_weight is not None and dtypes.is_int_dtype(self.dtype):
-                message = f"'{self.name}' counts in integers but got the weight {{value}}; "
-                checks.require(weight % 1 == 0, weight, message + 'pass `dtype="float32"`.')
-        cells = jnp.zeros(self.total_cm.shape, self.dtype).at[
-            y_true.astype(int), y_pred.astype(int)
-        ]
-        self.total_cm.assign_add(cells.add(weight.astype(self.dtype)))
+        cells = y_true.astype(int), y_pred.astype(int)
+        self.total_cm.assign_add(inputs.tally(self.total_cm.shape, cells, weight))
 
     def result(self) -> Tensor:
         counts, chosen = to_tensor(self.total_cm, float), jnp.asarray(self.target_class_ids)
@@ -224,8 +244,15 @@ class BinaryIoU(IoU):
         super().__init__(2, target_class_ids, name, dtype)
         self.threshold = threshold
 
+    @property
+    def _takes_probabilities(self) -> bool:
+        return 0 < self.threshold < 1
+
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        warn_of_mask(y_pred, sample_weight)
-        super().update_state(y_true, to_tensor(y_pred) >= self.threshold, sample_weight)
+        weight, y_pred = pairing.combined(sample_weight, masks.get_mask(y_pred)), to_tensor(y_pred)
+        if self._takes_probabilities:
+            with checks.only_where(pairing.counted(weight), self):
+                inputs.expect_probabilities(y_pred)
+        super().update_state(y_true, y_pred >= self.threshold, weight)

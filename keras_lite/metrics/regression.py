@@ -5,12 +5,13 @@ from __future__ import annotations
 import jax.numpy as jnp
 
 from keras_lite import losses
-from keras_lite.core import settings
+from keras_lite.core import masks, settings
 from keras_lite.core.arguments import in_range, one_of
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, DType, Tensor
-from keras_lite.losses.pairing import paired, ratio, weighted
-from keras_lite.metrics.metric import Mean, MeanMetricWrapper, Metric, elementwise
+from keras_lite.losses.pairing import doubt_one_column, ratio, spans_steps, unpadded, weighted
+from keras_lite.metrics.inputs import elementwise
+from keras_lite.metrics.metric import Mean, MeanMetricWrapper, Metric
 
 __all__ = [
     "ConcordanceCorrelation",
@@ -23,24 +24,39 @@ __all__ = [
 ]
 
 
+@spans_steps
 def _cosine(y_true: Tensor, y_pred: Tensor, axis: Axis) -> Tensor:
     return -losses.cosine_similarity(y_true, y_pred, axis)
 
 
+def _moments(y_true: Tensor, y_pred: Tensor, axis: Axis) -> list[Tensor]:
+    """The covariance, both variances and the gap between the means, over unmasked steps."""
+    mask = masks.get_mask(y_pred)
+    y_true, y_pred = unpadded(y_true, y_pred)
+    doubt_one_column(y_pred, axis, "to correlate the samples of each batch, pass `axis=0`")
+    counted = masks.blanked(jnp.ones_like(y_pred), mask)
+
+    def mean(x: Tensor, keepdims: bool = False) -> Tensor:
+        return ratio(*(y.sum(axis, keepdims=keepdims) for y in (x * counted, counted)))
+
+    a, b = (y - mean(y, keepdims=True) for y in (y_true, y_pred))
+    return [mean(x) for x in (a * b, a * a, b * b, y_true - y_pred)]
+
+
+@spans_steps
 @op
 def pearson_correlation(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tensor:
     """The linear correlation of target and prediction along `axis`."""
-    a, b = (y - y.mean(axis, keepdims=True) for y in paired(y_true, y_pred))
-    return jnp.mean(a * b, axis) / (a.std(axis) * b.std(axis))
+    covariance, first, second, _ = _moments(y_true, y_pred, axis)
+    return covariance / (jnp.sqrt(first) * jnp.sqrt(second))
 
 
+@spans_steps
 @op
 def concordance_correlation(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tensor:
     """Lin's concordance along `axis`: a correlation that is 1 only for equal values."""
-    y_true, y_pred = paired(y_true, y_pred)
-    a, b = (y - y.mean(axis, keepdims=True) for y in (y_true, y_pred))
-    spread = a.var(axis) + b.var(axis) + jnp.square(jnp.mean(y_true - y_pred, axis))
-    return 2 * jnp.mean(a * b, axis) / (spread + settings.epsilon())
+    covariance, first, second, gap = _moments(y_true, y_pred, axis)
+    return 2 * covariance / (first + second + gap * gap + settings.epsilon())
 
 
 class CosineSimilarity(MeanMetricWrapper):
@@ -87,11 +103,9 @@ class RootMeanSquaredError(Mean):
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        y_true, y_pred, weight = elementwise(y_true, y_pred, sample_weight, self.dtype)
-        is_one_weight = sample_weight is not None and jnp.ndim(sample_weight) == 0
-        super().update_state(
-            jnp.square(y_true - y_pred), sample_weight if is_one_weight else weight
-        )
+        mask = masks.get_mask(y_pred)
+        y_true, y_pred, _ = elementwise(y_true, y_pred, sample_weight, self._state_dtype)
+        self._take(jnp.square(y_true - y_pred), sample_weight, mask)
 
     def result(self) -> Tensor:
         return jnp.sqrt(super().result())
@@ -122,7 +136,8 @@ class R2Score(Metric):
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> None:
-        arrays = elementwise(y_true, y_pred, sample_weight, self.dtype)
+        mask = masks.get_mask(y_pred)
+        arrays = elementwise(y_true, y_pred, sample_weight, self._state_dtype)
         outputs = arrays[0].shape[-1] if arrays[0].ndim > 1 else 1
         y_true, y_pred, weight = (x.reshape(-1, outputs) for x in arrays)
         if not hasattr(self, "count"):
@@ -139,7 +154,7 @@ class R2Score(Metric):
         self.mean.assign_add(shift * share)
         self.count.assign_add(added)
         self.errors.assign_add(weighted(jnp.square(y_true - y_pred), weight).sum(0))
-        self.num_samples.assign_add(len(y_true))
+        self.num_samples.assign_add(len(y_true) * (1 if mask is None else mask.mean()))
 
     def result(self) -> Tensor:
         if not hasattr(self, "count"):

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from keras_lite import tree
-from keras_lite.core import masks, symbolic
+from keras_lite.core import logits, masks, symbolic
 from keras_lite.core.operation import like, op
 from keras_lite.core.state import Effects
 from keras_lite.core.tensors import to_tensor
@@ -59,10 +59,12 @@ def value_and_grad(
             )
             value, aux = result if has_aux else (result, None)
             aux_masks.append(masks.masks_of(aux))
-            return value, (aux, changes)
+            return value, (aux, logits.of_each(aux), changes)
 
-        (value, (aux, changes)), grads = jax.value_and_grad(pure, has_aux=True)(_values(targets))
+        (value, rest), grads = jax.value_and_grad(pure, has_aux=True)(_values(targets))
+        aux, aux_logits, changes = rest
         effects.commit(changes)
+        logits.attach(aux, aux_logits)
         result = (value, masks.attach(aux, aux_masks[-1])) if has_aux else value
         return result, grads[0] if isinstance(argnums, int) else grads
 

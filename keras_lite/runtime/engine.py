@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from keras_lite.core import masks, settings, state
+from keras_lite.core import logits, masks, settings, state
 from keras_lite.core.checks import Fault
 from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import Frame
@@ -81,7 +81,7 @@ class Program:
 
     def __init__(self, owner: Compiled, pack: Callable[[list[Any]], Any], arrays: Any) -> None:
         self._owner = owner
-        given = list(dict.fromkeys([*owner.expected(), owner.fault]))
+        given = list(dict.fromkeys([*owner.expected(), owner.fault, owner.fault.doubts]))
         for _ in range(state.MAX_TRACES):
             traced = jax.jit(functools.partial(self._pure, given, pack))
             traced.eval_shape([variable._value for variable in given], arrays)
@@ -115,7 +115,7 @@ class Program:
             leaves, self._structure = jax.tree.flatten(result)
             leaves = [x.value if isinstance(x, Variable) else x for x in leaves]
         self.touched, self._written = frame.touched, list(frame.written)
-        self.is_checked = fault in frame.written
+        self.is_checked = fault in frame.written or fault.doubts in frame.written
         self._loss_layers = [layer for layer, _ in frame.added_losses]
         self._constants = [None if isinstance(x, _ARRAYS) else _Static(x) for x in leaves]
         self._is_plain = not any(self._constants)
@@ -126,7 +126,8 @@ class Program:
         outputs = [x for x in leaves if isinstance(x, _ARRAYS)]
         if not self._owner.transparent:
             return updates, outputs, None
-        return updates, outputs, (masks.masks_of(outputs), [x for _, x in frame.added_losses])
+        losses = [x for _, x in frame.added_losses]
+        return updates, outputs, (masks.masks_of(outputs), losses, logits.of_each(outputs))
 
     def _commit(self, arrays: Any) -> Any:
         donated = [v._value if v._exclusive else _copy(v._value) for v in self._written]
@@ -146,7 +147,7 @@ class Program:
         else:
             outputs, extras = self._commit(arrays)
         if extras is not None:
-            masks.attach(outputs, extras[0])
+            logits.attach(masks.attach(outputs, extras[0]), extras[2])
             state.replace_losses(list(zip(self._loss_layers, extras[1])))
         if not self._is_plain:
             remaining = iter(outputs)

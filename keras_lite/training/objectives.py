@@ -12,6 +12,7 @@ from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.training import scoring
 from keras_lite.training.outputs import Outputs, Path, at
 
 
@@ -113,16 +114,18 @@ def _distinct(names: list[str]) -> list[str]:
     return result
 
 
-_ACCURACY = ("accuracy", "acc")
+def _only_losses(outputs: Outputs, given: Any) -> dict[Path, Any]:
+    """The loss of each output that has exactly one."""
+    try:
+        parts = outputs.spread(given, "loss")
+    except ValueError:  # a step of the user's own may arrange its losses in any way
+        return {}
+    return {path: losses.get(x[0]) for path, item in parts if len(x := tree.flatten(item)) == 1}
 
 
-def _as_metric(given: Any, y: Any, y_pred: Any) -> metrics.Metric:
-    if isinstance(given, str) and given.lower() in _ACCURACY:
-        if len(y_pred.shape) < 2 or y_pred.shape[-1] == 1:
-            return metrics.BinaryAccuracy(name=given)
-        is_sparse = len(y.shape) < len(y_pred.shape) or y.shape[-1] == 1
-        kind = metrics.SparseCategoricalAccuracy if is_sparse else metrics.CategoricalAccuracy
-        return kind(name=given)
+def _as_metric(given: Any, y: Any, y_pred: Any, loss: Any) -> metrics.Metric:
+    if scoring.is_accuracy(given):
+        return scoring.accuracy_for(y, y_pred, loss)(name=given)
     found = metrics.get(given)
     if not isinstance(found, metrics.Metric):
         return metrics.MeanMetricWrapper(found, name=_name_of(given))
@@ -135,24 +138,29 @@ def _as_metric(given: Any, y: Any, y_pred: Any) -> metrics.Metric:
 class CompiledMetrics(metrics.Metric):
     """All the metrics given to `compile`, as one whose result is a dict."""
 
-    def __init__(self, plain: Any, weighted: Any, output_names: Sequence[str] | None) -> None:
+    def __init__(
+        self, plain: Any, weighted: Any, output_names: Sequence[str] | None, loss: Any = None
+    ) -> None:
         super().__init__(name="compile_metrics")
         for argument, given in (("metrics", plain), ("weighted_metrics", weighted)):
             if given is not None and not tree.is_nested(given):
                 raise ValueError(f"`{argument}` is {given!r}; put it in a list: [{given!r}].")
             for item in tree.flatten(given):
-                if item is not None and not (isinstance(item, str) and item.lower() in _ACCURACY):
+                if item is not None and not scoring.is_accuracy(item):
                     metrics.get(item)
-        vars(self).update(_given=(plain, weighted), _names=output_names, _terms=[])
+        vars(self).update(_given=(plain, weighted), _names=output_names, _terms=[], _loss=loss)
         self.built = False
 
     _given: tuple[Any, Any]
+    _loss: Any
+    _losses: dict[Path, Any]
     _names: Sequence[str] | None
     _terms: list[tuple[Path, str, metrics.Metric, bool]]
 
     def build(self, y_true: Any, y_pred: Any) -> None:
         """Match the metrics to the outputs, whose shapes say what "accuracy" means."""
         outputs = self._outputs = Outputs(y_pred, self._names)
+        vars(self)["_losses"] = _only_losses(outputs, self._loss)
         terms = []
         for is_weighted, given in enumerate(self._given):
             argument = "weighted_metrics" if is_weighted else "metrics"
@@ -160,9 +168,8 @@ class CompiledMetrics(metrics.Metric):
                 for item in (item for item in tree.flatten(items) if item is not None):
                     target = _target(outputs, y_true, path, "a metric")
                     with eagerly(), context.using(path=""):
-                        terms.append(
-                            (path, _as_metric(item, target, at(y_pred, path)), is_weighted)
-                        )
+                        metric = _as_metric(item, target, at(y_pred, path), self._losses.get(path))
+                    terms.append((path, metric, is_weighted))
         names: list[str] = []
         for path, metric, is_weighted in terms:
             prefix = outputs.label(path, "") if len(outputs.paths) > 1 else ""
@@ -187,10 +194,8 @@ class CompiledMetrics(metrics.Metric):
         for path, _, metric, is_weighted in self._terms:
             target, prediction = _target(self._outputs, y_true, path, "a metric"), at(y_pred, path)
             weight = self._outputs.pick(sample_weight, path, "sample_weight")
-            if is_weighted and weight is not None:
-                metric.update_state(target, prediction, sample_weight=weight)
-            else:
-                metric.update_state(target, prediction)
+            weight = weight if is_weighted else None
+            scoring.update(metric, target, prediction, weight, self._losses.get(path))
 
     def reset_state(self) -> None:
         for metric in self.metrics:

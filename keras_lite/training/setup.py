@@ -64,7 +64,7 @@ class Compilable(Steps):
             raise ValueError("`loss_weights` needs a `loss`; pass one, or leave the weights out.")
         has_metrics = metrics or weighted_metrics
         compiled_metrics = (
-            CompiledMetrics(metrics, weighted_metrics, names) if has_metrics else None
+            CompiledMetrics(metrics, weighted_metrics, names, loss) if has_metrics else None
         )
         optimizer = optimizers.get(optimizer)
         is_scaled = optimizer is None or isinstance(optimizer, optimizers.LossScaleOptimizer)

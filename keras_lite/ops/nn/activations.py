@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from keras_lite.core import logits
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
 from keras_lite.kernels import activations as kernels
@@ -74,7 +76,7 @@ def glu(x: Tensor, axis: int = -1) -> Tensor:
 @op
 def sigmoid(x: Tensor) -> Tensor:
     """`1 / (1 + exp(-x))`."""
-    return jax.nn.sigmoid(floating(x))
+    return logits.put(jax.nn.sigmoid(floating(x)), logits.Logits(x))
 
 
 @op
@@ -164,7 +166,9 @@ def threshold(x: Tensor, threshold: float, default_value: float) -> Tensor:
 @op
 def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
     """Probabilities from logits, summing to 1 over one axis, several, or all for `None`."""
-    return jax.nn.softmax(floating(x), as_axes(axis))
+    probabilities = jax.nn.softmax(floating(x), as_axes(axis))
+    axes = range(x.ndim) if axis is None else np.ravel(axis).tolist()
+    return logits.put(probabilities, logits.Logits(x, tuple(a % x.ndim - x.ndim for a in axes)))
 
 
 @op

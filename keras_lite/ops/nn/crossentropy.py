@@ -5,7 +5,7 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core import checks, settings, shapes
+from keras_lite.core import checks, logits, settings, shapes
 from keras_lite.core.operation import op
 from keras_lite.core.types import Tensor
 from keras_lite.ops.nn.arguments import floating, widened
@@ -31,24 +31,47 @@ def _clipped(probabilities: Tensor) -> Tensor:
     return jnp.clip(probabilities, settings.epsilon(), 1 - settings.epsilon())
 
 
-def _log_probabilities(output: Tensor, from_logits: bool, axis: int) -> Tensor:
+def _finite(logs: Tensor) -> Tensor:
+    """Without minus infinity, which a target of 0 would turn into NaN."""
+    return jnp.maximum(logs, jnp.finfo(logs.dtype).min)
+
+
+def exact_log(output: Tensor) -> Tensor | None:
+    """The logarithm of each probability in `output`, if the logits behind them are known."""
+    found = logits.get(output)
+    return None if found is None else found.log().reshape(output.shape)
+
+
+def binary_logs(output: Tensor, from_logits: bool) -> tuple[Tensor, Tensor]:
+    """`log(p)` and `log(1 - p)` for each probability or logit in `output`."""
+    found, x = logits.get(output), widened(output)
+    if from_logits:
+        return _finite(jax.nn.log_sigmoid(x)), _finite(jax.nn.log_sigmoid(-x))
+    if found is not None:
+        return exact_log(output), found.log(complement=True).reshape(x.shape)
+    return jnp.log(_clipped(x)), jnp.log(1 - _clipped(x))
+
+
+def class_logs(output: Tensor, from_logits: bool, axis: int) -> Tensor:
+    """The logarithms of probabilities or logits that are scaled to sum to 1 along `axis`."""
     if not output.ndim:
         raise ValueError("`output` is a scalar; give it an axis of classes.")
-    output = widened(output)
+    found, x = logits.get(output), widened(output)
     if from_logits:
-        return jax.nn.log_softmax(output, axis)
-    return jnp.log(_clipped(output / output.sum(axis, keepdims=True)))
+        return _finite(jax.nn.log_softmax(x, axis))
+    if found is None:
+        total = x.sum(axis, keepdims=True)
+        return jnp.log(_clipped(x / jnp.where(total == 0, 1, total)))
+    last = axis % x.ndim - x.ndim
+    is_scaled = found.axes == (last,) and found.values.shape[last:] == x.shape[last:]
+    return exact_log(output) if is_scaled else jax.nn.log_softmax(exact_log(output), axis)
 
 
 @op
 def binary_crossentropy(target: Tensor, output: Tensor, from_logits: bool = False) -> Tensor:
     """The cross-entropy of each probability (or logit) in `output` against its `target`."""
     _require_same_shape(target=target, output=output)
-    dtype, output = jnp.result_type(target, floating(output)), widened(output)
-    if from_logits:
-        yes, no = jax.nn.log_sigmoid(output), jax.nn.log_sigmoid(-output)
-    else:
-        yes, no = jnp.log(_clipped(output)), jnp.log(1 - _clipped(output))
+    dtype, (yes, no) = jnp.result_type(target, floating(output)), binary_logs(output, from_logits)
     target = target.astype(yes.dtype)
     return -(target * yes + (1 - target) * no).astype(dtype)
 
@@ -59,7 +82,7 @@ def categorical_crossentropy(
 ) -> Tensor:
     """The cross-entropy of `output` against a one-hot or soft `target`, classes along `axis`."""
     _require_same_shape(target=target, output=output)
-    loss = -(target * _log_probabilities(output, from_logits, axis)).sum(axis)
+    loss = -(target * class_logs(output, from_logits, axis)).sum(axis)
     return loss.astype(jnp.result_type(target, floating(output)))
 
 
@@ -68,7 +91,7 @@ def sparse_categorical_crossentropy(
     target: Tensor, output: Tensor, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
     """The cross-entropy of `output` against class numbers, which must be in range."""
-    logs = jnp.moveaxis(_log_probabilities(output, from_logits, axis), axis, -1)
+    logs = jnp.moveaxis(class_logs(output, from_logits, axis), axis, -1)
     if target.ndim == output.ndim and 1 in (target.shape[-1], target.shape[axis]):
         target = target.squeeze(axis if target.shape[axis] == 1 else -1)
     if target.shape != logs.shape[:-1]:

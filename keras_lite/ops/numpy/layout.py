@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite.core import logits
 from keras_lite.core.dtypes import requested
 from keras_lite.core.operation import op
 from keras_lite.core.symbolic import KerasTensor
@@ -48,19 +49,19 @@ def _reshape_spec(x: KerasTensor, newshape: Shape) -> Any:
 @op(spec=_reshape_spec, sparse=True)
 def reshape(x: Tensor, newshape: Shape) -> Tensor:
     """`x` in another shape, of which one size may be -1 for "what is left"."""
-    return x.reshape(newshape)
+    return logits.pass_on(x, x.reshape(newshape))
 
 
 @op
 def ravel(x: Tensor) -> Tensor:
     """All elements along one axis."""
-    return jnp.ravel(x)
+    return logits.pass_on(x, jnp.ravel(x))
 
 
 @op(sparse=True)
 def expand_dims(x: Tensor, axis: Axis) -> Tensor:
     """`x` with a new axis of size 1 at each position in `axis`."""
-    return sparse.lifted(lambda x: jnp.expand_dims(x, axis), x)
+    return logits.pass_on(x, sparse.lifted(lambda x: jnp.expand_dims(x, axis), x))
 
 
 def _squeeze_spec(x: KerasTensor, axis: Axis = None) -> Any:
@@ -74,7 +75,7 @@ def _squeeze_spec(x: KerasTensor, axis: Axis = None) -> Any:
 @op(spec=_squeeze_spec, sparse=True)
 def squeeze(x: Tensor, axis: Axis = None) -> Tensor:
     """`x` without the given axes of size 1, or without all of them."""
-    return sparse.lifted(lambda x: jnp.squeeze(x, axis), x)
+    return logits.pass_on(x, sparse.lifted(lambda x: jnp.squeeze(x, axis), x))
 
 
 @op(sparse=True)
