@@ -12,6 +12,7 @@ from keras_lite.data.batches import arrange, narrow, unpack_x_y_sample_weight, w
 from keras_lite.data.dataset import Dataset, Pass
 from keras_lite.data.elements import copied
 from keras_lite.data.py_dataset import PyDataset, load_batches
+from keras_lite.data.resident import is_resident, take
 from keras_lite.data.workers import Stream, opened, overlapped, prefetch
 from keras_lite.hostdata.columns import Lazy, Ragged, common_length, window
 
@@ -103,7 +104,12 @@ class _Arrays(Feed):
         self.num_batches = -(-self._rows // batch_size)
         self._plain = self.transform is None and not self.class_weight
         self._slow = self.transform is not None
+        # A transform reads x on the host, and class weights read the rest there.
+        first = len(optree.tree_leaves(data[0]))
         for i, column in enumerate(columns):
+            for_host = self.transform if i < first else self.class_weight
+            if not for_host and is_resident(column):
+                continue
             if isinstance(column, (Lazy, Ragged)):
                 self._plain, self._slow = False, self._slow or isinstance(column, Lazy)
             elif self._plain and (column.dtype.kind != "f" or column.size < 2**22):
@@ -148,7 +154,7 @@ class _Arrays(Feed):
     def _batches(self, selections: Iterable[slice | np.ndarray]) -> Stream:
         columns, rebuild = self._leaves, self._layout.unflatten
         for rows in selections:
-            batch = rebuild([column[rows] for column in columns])
+            batch = rebuild([take(column, rows) for column in columns])
             yield batch if self._plain else self._finish(batch)
 
 

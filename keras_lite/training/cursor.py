@@ -7,6 +7,7 @@ from typing import Any
 
 from keras_lite.core.logging import warn
 from keras_lite.data.feed import Feed
+from keras_lite.data.workers import read_ahead
 from keras_lite.training import placement
 
 
@@ -22,6 +23,7 @@ class Cursor:
         self.feed, self.steps, self._adjust = feed, steps, adjust
         self.pass_index = self.offset = 0
         self._source: Any = None
+        self._ahead: tuple[list[Any], list[Exception]] | None = None
         self.placer = placement.Placer(feed)
 
     @property
@@ -37,10 +39,14 @@ class Cursor:
             if self._source is None:
                 self._source = self.feed.epoch(self.pass_index, self.offset)
                 adjusted = map(self._adjust, self._source) if self._adjust else self._source
-                self._batches = self.placer.placed(adjusted)
-            batch = next(self._batches, None)
+                self._batches, self._ahead = self.placer.placed(adjusted), None
+            batch = self._next_batch()
             if batch is not None:
                 done, self.offset = done + 1, self.offset + 1
+                # Never past an epoch's end, where the source may change or be left.
+                is_last = done == self.steps or self.offset == self.feed.num_batches
+                if self.placer.copies_ahead and not is_last:
+                    self._ahead = read_ahead(self._batches, 1)
                 yield batch
                 continue
             ended_with_last_epoch = not done and self.offset and not self.feed.one_shot
@@ -52,6 +58,14 @@ class Cursor:
                         "or make the data repeat."
                     )
                 return
+
+    def _next_batch(self) -> Any:
+        if self._ahead is None:
+            return next(self._batches, None)
+        (batches, failures), self._ahead = self._ahead, None
+        if failures:
+            raise failures[0]
+        return next(iter(batches), None)
 
     def _next_pass(self) -> None:
         self.close()

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import jax.numpy as jnp
+
 from keras_lite import tree
 from keras_lite.core import traits
 from keras_lite.core.traits import Trait
-from keras_lite.hostdata.columns import pad_to_bucket
+from keras_lite.data.resident import is_resident
+from keras_lite.hostdata.columns import bucket, pad_to_bucket
 from keras_lite.layers.call import signature_of_bound
 
 
@@ -58,7 +61,13 @@ def bucketing(model: Any, mode: str) -> Callable[[Any], Any] | None:
     if not traits.has(model, Trait.CONVENTIONAL) or graph.flat_inputs[0].dtype == "string":
         return None
     if not any(map(_is_sequence, graph.flat_outputs)):
-        return lambda batch: (tree.map_structure(pad_to_bucket, batch[0]), *batch[1:])
+        return lambda batch: (tree.map_structure(_padded, batch[0]), *batch[1:])
     if mode == "predict" or len(graph.flat_outputs) != 1 or not model._counts_only_unmasked():
         return None
-    return lambda batch: tree.map_structure(lambda x: pad_to_bucket(x) if x.ndim > 1 else x, batch)
+    return lambda batch: tree.map_structure(lambda x: _padded(x) if x.ndim > 1 else x, batch)
+
+
+def _padded(x: Any) -> Any:
+    if not is_resident(x):
+        return pad_to_bucket(x)
+    return jnp.pad(x, [(0, bucket(n) - n if axis == 1 else 0) for axis, n in enumerate(x.shape)])

@@ -17,6 +17,7 @@ from keras_lite.core.variable import Variable
 from keras_lite.data.feed import Feed
 from keras_lite.distribution.processes import exchanged, gathered
 from keras_lite.distribution.strategies import move
+from keras_lite.kernels import compiler
 from keras_lite.optimizers import Optimizer
 
 _ARRAYS = (np.ndarray, jax.Array)
@@ -138,6 +139,9 @@ class Placer:
     def __init__(self, feed: Feed) -> None:
         self._feed, self._distribution = feed, settings.values.distribution
         self._is_joint = _is_joint()
+        #: Whether a batch should be placed before the step of the one before it is dispatched.
+        #: A GPU starts a copy only when the steps dispatched so far have ended.
+        self.copies_ahead = compiler.platform() != "cpu" and not self._is_joint
         self._share: tuple[int, int] | None = None
         if self._is_joint and self._distribution.auto_shard_dataset:
             halves = exchanged(np.array(divmod(feed.seed, 2**32), np.uint32))[0].tolist()
@@ -147,13 +151,15 @@ class Placer:
 
     def placed(self, batches: Iterator[Any]) -> Iterator[Any]:
         """The batches of one pass."""
-        if self._distribution is None:
-            return batches
         if self._is_joint:
             return self._joined(batches)
+        if self._distribution is None and not self.copies_ahead:
+            return batches
         return (_map_rows(self._put, batch) for batch in batches)
 
     def _put(self, x: Any) -> jax.Array:
+        if self._distribution is None:
+            return jax.device_put(x)
         is_even = len(x) % self._distribution.num_model_replicas == 0
         return jax.device_put(x, self._distribution._shardings[is_even])
 
