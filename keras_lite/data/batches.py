@@ -1,4 +1,4 @@
-"""Shapes user data into what a model takes: its structure, its dtypes and its class weights."""
+"""Shapes user data into what a model takes: its structure and its dtypes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,18 @@ import numpy as np
 import optree
 
 from keras_lite.core.settings import floatx
-from keras_lite.hostdata.columns import Ragged, as_column, is_frame, is_ragged, is_scalar
+from keras_lite.hostdata.columns import (
+    Joined,
+    Lazy,
+    Ragged,
+    as_column,
+    is_frame,
+    is_ragged,
+    is_scalar,
+)
+
+LARGE = 2**22  # values; data of this size is converted a batch at a time, as a copy may not fit
+_WIDE = 256  # separate columns; gathering a batch from more would take longer than most steps
 
 
 def pack_x_y_sample_weight(x: Any, y: Any = None, sample_weight: Any = None) -> Any:
@@ -56,6 +67,11 @@ def arrange(value: Any, name: str, specs: Any = None, pad: bool | None = None) -
     return _arrange_leaf(value, name, specs if hasattr(specs, "dtype") else None, pad)
 
 
+def read_whole(columns: Any) -> Any:
+    """Return what `arrange` gave as arrays."""
+    return optree.tree_map(lambda c: c[:] if isinstance(c, (Lazy, Ragged)) else c, columns)
+
+
 def _by_name(specs: Any) -> dict[Any, Any]:
     if isinstance(specs, Mapping):
         return dict(specs)
@@ -99,15 +115,35 @@ def _arrange_frame(frame: Any, name: str, specs: Any, pad: bool | None) -> Any:
     if not missing and tuple(getattr(spec, "shape", (0, 0)))[1:] in ((), (1,), (None,)):
         return arrange(frame[key], name, spec, pad)
     spec = spec if hasattr(spec, "dtype") else None
-    columns = [_arrange_leaf(column, name, spec, False) for _, column in frame.items()]
+    columns = [_checked(column, name, spec, False) for _, column in frame.items()]
     if len({column.dtype.kind == "O" for column in columns}) > 1:  # text and numbers
-        return dict(zip(frame.columns, columns))
-    return np.column_stack(columns)
+        return {key: _cast(column, spec) for key, column in zip(frame.columns, columns)}
+    is_flat = all(isinstance(x, np.ndarray) and x.size == len(x) for x in columns)
+    if is_flat and frame.size >= LARGE:
+        if columns[0].base is not None and all(x.base is columns[0].base for x in columns):
+            return _cast(frame.to_numpy(), spec)  # one block, so no copy
+        if len(columns) <= _WIDE:
+            dtype = np.result_type(*(_cast(column[:0], spec) for column in columns))
+            return Lazy(Joined(columns, dtype))
+    return _cast(np.column_stack(columns), spec)
 
 
 def _arrange_leaf(value: Any, name: str, spec: Any, pad: bool | None) -> Any:
-    if isinstance(value, jax.Array):
-        return value
+    return value if isinstance(value, jax.Array) else _cast(_checked(value, name, spec, pad), spec)
+
+
+def _cast(column: Any, spec: Any) -> Any:
+    """Large whole numbers are fine where the model takes floats."""
+    if isinstance(column, Ragged) or column.dtype != "int64":
+        return column
+    if spec is None or "float" not in str(spec.dtype):
+        return column
+    if isinstance(column, Lazy):
+        return Lazy(column.source, column.rows, "float64")
+    return column.astype("float64") if column.size < LARGE else Lazy(column, dtype="float64")
+
+
+def _checked(value: Any, name: str, spec: Any, pad: bool | None) -> Any:
     column = as_column(value, name)
     if not isinstance(column, np.ndarray):
         return column
@@ -130,8 +166,6 @@ def _arrange_leaf(value: Any, name: str, spec: Any, pad: bool | None) -> Any:
                 f"{name} holds text, such as {sample[:30]!r}, but input {spec.name!r} takes "
                 f"{spec.dtype}. Drop or encode it, or use Input(dtype='string') and a text layer."
             )
-    if column.dtype == "int64" and spec is not None and "float" in str(spec.dtype):
-        return column.astype("float64")  # large whole numbers are fine as floats
     return column
 
 
@@ -166,52 +200,3 @@ def narrow(array: Any) -> Any:
             "IntegerLookup or Hashing, pass floats, or set JAX_ENABLE_X64=1."
         )
     return small
-
-
-def weigh_classes(
-    batch: tuple[Any, ...], class_weight: Mapping[Any, Any], output_names: Sequence[str] | None
-) -> tuple[Any, ...]:
-    """Return `batch` with each sample's weight multiplied by the weight of its class."""
-    x, y, weight = unpack_x_y_sample_weight(batch)
-    if y is None:
-        raise ValueError("`class_weight` needs targets, and the data has none.")
-    per_output = all(isinstance(table, Mapping) for table in class_weight.values())
-    if len(optree.tree_leaves(y)) == 1 and not per_output:
-        (labels,), weights = optree.tree_leaves(y), optree.tree_leaves(weight)
-        return x, y, _class_weights(labels, class_weight, weights[0] if weights else None)
-    names = list(y if isinstance(y, Mapping) else output_names or ())
-    if not per_output or not set(class_weight) <= set(names):
-        raise ValueError(
-            f"With several outputs, `class_weight` takes one dict per output name, out of {names}: "
-            f"{{name: {{0: 1.0, 1: 5.0}}}}. Got {class_weight}."
-        )
-
-    def part(data: Any, index: int) -> Any:
-        if isinstance(data, Mapping):
-            return data.get(names[index])
-        return data[index] if isinstance(data, (list, tuple)) else data
-
-    result = [
-        _class_weights(part(y, i), class_weight.get(name), part(weight, i))
-        for i, name in enumerate(names)
-    ]
-    if isinstance(y, Mapping):
-        return x, y, dict(zip(names, result))
-    return x, y, type(y)(result) if isinstance(y, (list, tuple)) else result[0]
-
-
-def _class_weights(y: Any, table: Mapping[Any, float] | None, weight: Any) -> np.ndarray:
-    if table is None:
-        return np.ones(len(y), floatx()) if weight is None else weight
-    y = np.asarray(y)
-    if y.ndim > 1 and y.shape[-1] == 1:
-        y = y[..., 0]
-    elif y.ndim > 1 and y.max(initial=0) <= 1:  # larger values are class ids, one per step
-        y = y.argmax(-1)
-    result = np.ones(y.shape, floatx())
-    ids = np.round(y) if y.dtype.kind == "f" else y
-    for label, value in table.items():
-        result[ids == int(label)] = value
-    if weight is None:
-        return result
-    return (result.T * np.asarray(weight, result.dtype).T).T  # aligned on the leading axes

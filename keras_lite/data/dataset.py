@@ -416,6 +416,7 @@ class Dataset:
         self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True
     ) -> Dataset:
         """Shuffle through a buffer of `buffer_size` elements, in a new order on each pass."""
+        reshuffle_each_iteration = reshuffle_each_iteration is None or reshuffle_each_iteration
         size = sys.maxsize if buffer_size == UNKNOWN_CARDINALITY else _positive(buffer_size)
         if seed is None and not reshuffle_each_iteration:
             seed = int(np.random.randint(2**31))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import optree
 
-from keras_lite.data.batches import arrange, narrow, unpack_x_y_sample_weight, weigh_classes
+from keras_lite.data.batches import LARGE, arrange, narrow, read_whole, unpack_x_y_sample_weight
+from keras_lite.data.class_weights import ClassWeights
 from keras_lite.data.dataset import Dataset, Pass
 from keras_lite.data.elements import copied
 from keras_lite.data.py_dataset import PyDataset, load_batches
@@ -29,7 +30,7 @@ class Feed:
     num_batches: int | None = None
     one_shot = False  # whether a pass goes on where the last one stopped
     shuffle: bool | str = False
-    class_weight: Mapping[Any, Any] | None = None
+    class_weight: ClassWeights | None = None
     output_names: Sequence[str] | None = None
     inputs: Any = None
     pad_ragged = False
@@ -81,14 +82,13 @@ class Feed:
         return x, y, arrange(weight, "sample_weight", self.output_names, self.pad_ragged)
 
     def _arrange(self, batch: Any) -> Batch:
-        columns = self._columns(*unpack_x_y_sample_weight(batch))
-        return optree.tree_map(lambda c: c[:] if isinstance(c, (Lazy, Ragged)) else c, columns)
+        return read_whole(self._columns(*unpack_x_y_sample_weight(batch)))
 
     def _finish(self, batch: Batch) -> Batch:
         if self.transform is not None:
             batch = (self.transform(batch[0]), *batch[1:])
         if self.class_weight:
-            batch = weigh_classes(batch, self.class_weight, self.output_names)
+            batch = self.class_weight.weigh(batch)
         return optree.tree_map(narrow, batch)
 
 
@@ -112,11 +112,13 @@ class _Arrays(Feed):
                 continue
             if isinstance(column, (Lazy, Ragged)):
                 self._plain, self._slow = False, self._slow or isinstance(column, Lazy)
-            elif self._plain and (column.dtype.kind != "f" or column.size < 2**22):
+            elif self._plain and column.size < LARGE:
                 columns[i] = narrow(np.asarray(column))
             else:  # cast per batch, because a second copy of large data may not fit
                 columns[i] = np.asarray(column)
-                self._plain = self._plain and column.dtype.itemsize < 8
+                if self._plain and column.dtype.kind in "iu" and column.dtype.itemsize == 8:
+                    narrow(np.array([column.min(), column.max()]))  # fail before the first step
+                self._plain = self._plain and (column.dtype.itemsize < 8 or column.dtype == object)
         self._leaves = columns
 
     def epoch(self, index: int, start: int = 0) -> Stream:
@@ -182,7 +184,7 @@ class _Indexed(Feed):
         source.on_epoch_end()
 
     def _sample(self) -> Iterable[Any]:
-        return iter(self._source)
+        return PyDataset.__iter__(self._source)  # a subclass may be its own iterator
 
 
 class _Pipeline(Feed):
@@ -272,7 +274,8 @@ def feed(
     else:
         result = _Pipeline(x) if isinstance(x, Dataset) else _Iterable(x)
     result.shuffle, result._seed, result.transform = shuffle, seed, transform
-    result.class_weight, result.output_names = class_weight, output_names
+    result.class_weight = ClassWeights(class_weight, output_names) if class_weight else None
+    result.output_names = output_names
     result.inputs, result.pad_ragged = inputs, pad_ragged
     if isinstance(result, _Arrays):
         if batch_size is not None and batch_size < 1:

@@ -10,8 +10,11 @@ from keras_lite.core.logging import message, warn
 from keras_lite.data.dataset import Dataset
 
 _LITTER = (".", "__MACOSX", "@eaDir")
-# Files that a user would expect to be read, by the first extension of the loader.
-_KINDRED = {".bmp": (".webp", ".tif", ".tiff", ".heic"), ".wav": (".mp3", ".flac", ".ogg")}
+# Any other file that is skipped may be one that the user expects to be read.
+_NOTES = (
+    ".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".html", ".pdf", ".py",
+    ".ipynb", ".db", ".ini", ".zip", "license", "readme",
+)  # fmt: skip
 
 
 def load_folder(
@@ -41,8 +44,8 @@ def load_folder(
         say(f"Found {len(paths)} files.")
     else:
         if isinstance(labels, str):
-            names = _classes(directory, class_names)
-            each = [_files(os.path.join(directory, n), extensions, follow_links) for n in names]
+            names = class_folders(directory, class_names)
+            each = files_by_class(directory, names, extensions, follow_links)
             paths = [path for found in each for path in found]
             labels = np.repeat(np.arange(len(names)), [len(found) for found in each])
         else:
@@ -103,12 +106,25 @@ def _check(
         raise ValueError("Pass a `seed` with `validation_split`, or the two subsets would overlap.")
 
 
-def _classes(directory: str, wanted: Sequence[str] | None) -> list[str]:
+def class_folders(directory: str, wanted: Sequence[str] | None) -> list[str]:
+    """The names of the sub-folders, or `wanted`, which must be among them."""
     with os.scandir(directory) as entries:
         found = sorted(e.name for e in entries if e.is_dir() and not e.name.startswith(_LITTER))
     if missing := [name for name in wanted or () if name not in found]:
         raise ValueError(f"`class_names` has {missing}, but {directory} has the folders {found}.")
     return list(wanted or found)
+
+
+def files_by_class(
+    directory: str, names: Sequence[str], extensions: tuple[str, ...], follow_links: bool
+) -> list[list[str]]:
+    """The files in each of the sub-folders `names`."""
+    with os.scandir(directory) as entries:
+        loose = [e.path for e in entries if e.name.lower().endswith(extensions) and e.is_file()]
+    loose = [path for path in loose if not os.path.basename(path).startswith(".")]
+    if loose and names and extensions != (".txt",):
+        warn(f"Skipped {len(loose)} files such as {min(loose)}: move them into a class's folder.")
+    return [_files(os.path.join(directory, name), extensions, follow_links) for name in names]
 
 
 def _files(directory: str, extensions: tuple[str, ...], follow_links: bool) -> list[str]:
@@ -119,9 +135,11 @@ def _files(directory: str, extensions: tuple[str, ...], follow_links: bool) -> l
     for folder, children, names in os.walk(directory, onerror=fail, followlinks=follow_links):
         children[:] = [child for child in children if not child.startswith(_LITTER)]
         listing += [(folder, name) for name in names if not name.startswith(".")]
+        for child in [] if follow_links else children:
+            if os.path.islink(link := os.path.join(folder, child)):
+                warn(f"Skipped the linked folder {link}: pass `follow_links=True` to read it.")
     paths = [os.path.join(*pair) for pair in sorted(listing)]
-    kindred = _KINDRED.get(extensions[0], ())
-    if skipped := [path for path in paths if path.lower().endswith(kindred)]:
+    if skipped := [path for path in paths if not path.lower().endswith(extensions + _NOTES)]:
         warn(f"Skipped {len(skipped)} files such as {skipped[0]}: convert them to {extensions}.")
     return [path for path in paths if path.lower().endswith(extensions)]
 

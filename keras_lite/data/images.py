@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import io
 import os
+import struct
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from keras_lite.data.resize import central_box, check_interpolation, resize
 
 _MODES = {"grayscale": "L", "rgb": "RGB", "rgba": "RGBA"}
 _RESAMPLING = ("nearest", "bilinear", "bicubic", "hamming", "box", "lanczos")
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, LookupError, TypeError, struct.error)
 
 
 def pillow_mode(color_mode: str) -> str:
@@ -31,10 +33,9 @@ def channels_first(data_format: str | None) -> bool:
     return resolve_data_format(data_format) == "channels_first"
 
 
-def decode(source: Any, upright: bool) -> Any:
+def decode(source: Any, upright: bool, name: str = "the stream") -> Any:
     """Read a path or a stream as a Pillow image, turned by its EXIF tag if `upright`."""
     pillow = require("PIL.Image", "image")
-    name = "the stream"
     if not hasattr(source, "read"):
         name = os.fsdecode(source)
         with open(source, "rb") as file:
@@ -42,10 +43,10 @@ def decode(source: Any, upright: bool) -> Any:
     try:
         image = pillow.open(source)
         image.load()
-    except (OSError, SyntaxError, ValueError, pillow.DecompressionBombError) as error:
+        return require("PIL.ImageOps", "image").exif_transpose(image) if upright else image
+    except (*_DAMAGE, pillow.DecompressionBombError) as error:
         cause = "not an image" if isinstance(error, pillow.UnidentifiedImageError) else error
         raise UnreadableImage(f"Cannot read {name}: {cause}. Replace or remove it.") from error
-    return require("PIL.ImageOps", "image").exif_transpose(image) if upright else image
 
 
 class UnreadableImage(OSError, ValueError):
@@ -57,6 +58,8 @@ def convert(image: Any, mode: str) -> Any:
     if image.mode.startswith("I"):
         levels = (np.asarray(image) >> 8).clip(0, 255).astype("uint8")
         image = require("PIL.Image", "image").fromarray(levels)
+    elif image.mode == "F" and image.getextrema()[1] <= 1:  # floats from 0 to 1 would be black
+        image = image.point(lambda level: level * 255)
     elif image.mode == "P" and "transparency" in image.info:
         image = image.convert("RGBA")
     return image if image.mode == mode else image.convert(mode)
@@ -64,15 +67,26 @@ def convert(image: Any, mode: str) -> Any:
 
 def read_pixels(path: str, mode: str, upright: bool) -> np.ndarray:
     """Read a file as uint8 (height, width, channels)."""
-    if path.lower().endswith((".jpg", ".jpeg")) and not upright and (jpeg := _simplejpeg()):
-        with open(path, "rb", buffering=0) as file:
-            data = file.read()
-        # Pillow takes over for the odd files, and says what is wrong with the bad ones.
-        with contextlib.suppress(ValueError):
+    with open(path, "rb", buffering=0) as file:
+        data = file.read()
+    if not upright and (pixels := quick_jpeg(data, mode)) is not None:
+        return pixels
+    return np.atleast_3d(convert(decode(io.BytesIO(data), upright, path), mode))
+
+
+def quick_jpeg(data: bytes, mode: str | None, **options: Any) -> np.ndarray | None:
+    """The pixels of an ordinary JPEG file in `mode`, or in its own for `None`.
+
+    Anything else gives `None`: Pillow takes the odd files, and says what is wrong with bad ones.
+    """
+    if data.startswith(b"\xff\xd8") and (jpeg := _simplejpeg()):
+        with contextlib.suppress(ValueError, LookupError):
             height, width, space, _ = jpeg.decode_jpeg_header(data)
             if space in ("YCbCr", "Gray") and height * width < 2**26:
-                return jpeg.decode_jpeg(data, "GRAY" if mode == "L" else mode, fastdct=True)
-    return np.atleast_3d(convert(decode(path, upright), mode))
+                is_grey = mode == "L" or (mode is None and space == "Gray")
+                options = {"fastdct": True} | options
+                return jpeg.decode_jpeg(data, "GRAY" if is_grey else mode or "RGB", **options)
+    return None
 
 
 @functools.cache

@@ -1,12 +1,13 @@
 """Datasets of the images, texts or sounds in a folder."""
 
-import struct
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_lite.data import images, resize
+from keras_lite.core.logging import warn
+from keras_lite.data import images, resize, sounds
 from keras_lite.data.dataset import AUTOTUNE, Dataset
 from keras_lite.data.elements import pad_stack, stack
 from keras_lite.data.folders import load_folder
@@ -136,19 +137,35 @@ def audio_dataset_from_directory(
     """A `Dataset` of `.wav` files as float32 (samples, channels), labelled by their sub-folder.
 
     Clips are padded or cut to `output_sequence_length`, or else padded to the longest in their
-    batch. With `ragged`, a batch is an object array of unpadded clips.
+    batch. With `ragged`, a batch is an object array of unpadded clips. In a batch with more
+    channels, a mono clip sounds on all of them.
     """
     check_format(format)
     if ragged and output_sequence_length is not None:
         raise ValueError("Choose one of `ragged` and `output_sequence_length`.")
 
+    firsts: dict[str, dict[int, str]] = {"sampling rates": {}, "numbers of channels": {}}
+
     def load(path: str) -> np.ndarray:
-        clip = _read_wav(path, sampling_rate)[:output_sequence_length]
+        clip, rate = _read_wav(path, sampling_rate)
+        for (what, seen), value in zip(firsts.items(), (rate, clip.shape[1])):
+            if value not in seen and seen.setdefault(value, path) and len(seen) > 1:
+                warn(f"The sounds have different {what}, {seen}; convert them to one.")
+        clip = clip[:output_sequence_length]
         return np.pad(clip, [(0, (output_sequence_length or len(clip)) - len(clip)), (0, 0)])
 
     def join(paths: Sequence[str]) -> np.ndarray:
         clips = [load(path) for path in paths]
-        return np.fromiter(clips, object) if ragged else pad_stack(clips, None, None)
+        if ragged:
+            return np.fromiter(clips, object)
+        most = max(clip.shape[1] for clip in clips)
+        for path, clip in zip(paths, clips):
+            if clip.shape[1] not in (1, most):
+                raise ValueError(
+                    f"{path} has {clip.shape[1]} channels, and another in its batch has {most}. "
+                    "Convert them to one number, or pass `ragged=True`."
+                )
+        return pad_stack([np.broadcast_to(clip, (len(clip), most)) for clip in clips], None, None)
 
     return load_folder(
         _reader(join, batch_size, AUTOTUNE),
@@ -182,18 +199,10 @@ def _reader(
     )
 
 
-def _read_wav(path: str, sampling_rate: int | None) -> np.ndarray:
-    from scipy.io import wavfile  # JAX requires SciPy
-
-    try:
-        rate, samples = wavfile.read(path)
-    except (ValueError, EOFError, struct.error) as error:
-        raise ValueError(f"Cannot read {path} as WAV: replace or remove it. {error}") from error
-    clip = (samples[:, None] if samples.ndim == 1 else samples).astype("float32")
-    if samples.dtype.kind != "f":
-        clip = clip / 2 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
-    if sampling_rate in (None, rate):
-        return clip
+def _read_wav(path: str, sampling_rate: int | None) -> tuple[np.ndarray, int]:
+    clip, rate = sounds.decode_wav(Path(path).read_bytes(), path)
+    if sampling_rate is None or sampling_rate == rate:
+        return clip, rate
     from scipy.signal import resample_poly
 
-    return resample_poly(clip, sampling_rate, rate).astype("float32")
+    return resample_poly(clip, sampling_rate, rate).astype("float32"), sampling_rate

@@ -60,7 +60,7 @@ def load_batches(dataset: PyDataset, order: Iterable[int], seed: tuple[int, ...]
     if count == 0:
         return (copied(dataset[i]) for i in order)
     if count == 1 and not dataset.use_multiprocessing:
-        return overlapped(map(dataset.__getitem__, order), [])
+        return overlapped((dataset[i] for i in order), [])  # `map` would end at a StopIteration
     if not dataset.use_multiprocessing:
         return ordered_map(dataset.__getitem__, order, threads(count), ahead)
     from concurrent.futures import ProcessPoolExecutor

@@ -14,12 +14,12 @@ _SMALLEST_BUCKET = 16
 
 
 class Lazy:
-    """Rows of a memmap, an HDF5 dataset or a sparse matrix, read only when asked for."""
+    """Rows of a memmap, an HDF5 dataset or another large source, read and cast when asked for."""
 
-    def __init__(self, source: Any, rows: range | None = None) -> None:
+    def __init__(self, source: Any, rows: range | None = None, dtype: Any = None) -> None:
         self.source = source
         self.rows = range(source.shape[0]) if rows is None else rows
-        self.dtype = source.dtype
+        self.dtype = source.dtype if dtype is None else np.dtype(dtype)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -34,7 +34,19 @@ class Lazy:
 
     def _read(self, index: slice | np.ndarray) -> np.ndarray:
         part = self.source[index]
-        return part.toarray() if hasattr(part, "toarray") else np.array(part)
+        rows = part.toarray() if hasattr(part, "toarray") else np.array(part)
+        return rows if self.dtype == self.source.dtype else rows.astype(self.dtype)
+
+
+class Joined:
+    """A source for `Lazy`: separate columns of one value a row, as a matrix."""
+
+    def __init__(self, columns: list[np.ndarray], dtype: np.dtype) -> None:
+        self.columns, self.dtype = [column.reshape(-1) for column in columns], dtype
+        self.shape = len(columns[0]), len(columns)
+
+    def __getitem__(self, index: slice | np.ndarray) -> np.ndarray:
+        return np.array([column[index] for column in self.columns], self.dtype).T.copy()
 
 
 class Ragged:
@@ -139,7 +151,7 @@ def _from_series(series: Any, name: str) -> np.ndarray:
     kind = series.dtype.kind
     if kind in "mM":
         raise ValueError(f"{name} holds dates or durations. Turn it into numbers, or drop it.")
-    if not series.hasnans:
+    if (kind == "f" and isinstance(series.dtype, np.dtype)) or not series.hasnans:
         return series.to_numpy()
     if kind in "biuf" or not any(isinstance(item, (str, bytes)) for item in series):
         return series.to_numpy("float64", na_value=np.nan)
@@ -179,7 +191,7 @@ def as_column(value: Any, name: str = "The data") -> Any:
 def window(column: Any, start: int, stop: int) -> Any:
     """Return rows `start` to `stop` of a column, without reading them."""
     if isinstance(column, Lazy):
-        return Lazy(column.source, column.rows[start:stop])
+        return Lazy(column.source, column.rows[start:stop], column.dtype)
     return column[start:stop]
 
 

@@ -15,7 +15,7 @@ from keras_lite.core.symbolic import KerasTensor, Node
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
-from keras_lite.data.batches import arrange
+from keras_lite.data.batches import arrange, read_whole
 from keras_lite.layers.core.input_layer import Input, InputLayer
 from keras_lite.layers.encoding.base import is_traced
 from keras_lite.layers.layer import Layer
@@ -60,7 +60,8 @@ class GraphModel(Trainer):
         if split and len(args) == 1 and "mask" not in kwargs:
             x = args[0]
             if not isinstance(x, host.Prepared) and not any(map(is_traced, tree.flatten(x))):
-                args = (split.prepare(self, arrange(x, "x", self._data_layout()["inputs"])),)
+                x = read_whole(arrange(x, "x", self._data_layout()["inputs"]))
+                args = (split.prepare(self, x),)
         return super()._convert_arguments(args, kwargs)
 
     def _call_graph(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:

@@ -2,6 +2,7 @@ import itertools
 import os
 import threading
 import time
+import tracemalloc
 from types import SimpleNamespace
 
 import h5py
@@ -219,3 +220,45 @@ def test_a_generator_may_reuse_its_buffer():
     source = feed(batches(np.zeros(2, "float32")))
     source.peek()
     assert [(x[0], y[0]) for x, y in source.epoch(0)] == [(0, 0), (1, 1), (2, 2)]
+
+
+@pytest.mark.parametrize("workers", [0, 1, 2])
+def test_a_stop_iteration_in_a_batch_does_not_end_the_pass(workers):
+    class Reader(PyDataset):
+        num_batches = 4
+
+        def __getitem__(self, index):
+            return next(iter([X] if index != 2 else []))
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(feed(Reader(workers)).epoch(0))
+
+
+def test_class_weights_are_looked_up_for_any_label():
+    y = np.array([-1, 0, 2.2, 3, 10**9, 2e9, np.nan])
+    weights = feed(y, y, class_weight={10**9: 5, "2": 3, -1: 0}).peek()[2]
+    assert weights.tolist() == [0, 1, 3, 1, 5, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "make, dtype",
+    [
+        (lambda x: x * 2**32, "float32"),
+        (lambda x: x, "int32"),
+        (lambda x: pd.DataFrame(x / 2), "float32"),
+        (lambda x: pd.DataFrame(x), "float32"),
+        (lambda x: pd.DataFrame({i: x[:, i] * [1, 0.5][i % 2] for i in range(8)}), "float32"),
+    ],
+    ids=["large ints", "ids", "one block", "one block of ints", "mixed columns"],
+)
+def test_large_inputs_are_converted_a_batch_at_a_time(make, dtype):
+    x = make(np.arange(2**23).reshape(-1, 8))
+    inputs = spec("x", 8, dtype=dtype)
+    tracemalloc.start()
+    _, (held_out, _, _) = split_validation(x, None, None, 0.5, inputs=inputs)
+    (first,), (later,) = (feed(part, inputs=inputs).peek() for part in (x, held_out))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**22
+    expected = np.asarray(x)[np.r_[:32, 2**19 : 2**19 + 32]].astype(dtype)
+    np.testing.assert_array_equal(np.r_[first, later], expected, strict=True)

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 import scipy.io.wavfile
@@ -135,3 +137,77 @@ def test_bad_options_are_named(tmp_path, options, message):
 def test_to_categorical_refuses_a_label_that_is_no_class(label):
     with pytest.raises(ValueError, match=f"label {label} is not"):
         utils.to_categorical([label], 3)
+
+
+def wav(samples, rate=8000):
+    scipy.io.wavfile.write(file := io.BytesIO(), rate, samples)
+    return file.getvalue()
+
+
+def sounds(folder, **options):
+    return list(utils.audio_dataset_from_directory(folder, None, shuffle=False, **options))[0]
+
+
+TONE = np.arange(-50, 50, dtype="int16") * 300
+WAV = wav(TONE)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "data",
+    [
+        WAV[:40] + bytes(4) + WAV[44:],
+        WAV[:4] + bytes(4) + WAV[8:],
+        WAV[:4] + b"\xff" * 4 + WAV[8:40] + b"\xff" * 4 + WAV[44:] + b"\x01",
+        WAV[:36] + b"bext\x03\0\0\0abc\0" + WAV[36:] + b"LIST\x02\0\0\0ab",
+    ],
+    ids=["no data size", "no total size", "streamed", "other chunks"],
+)
+def test_a_sound_with_an_unfinished_header_is_read_whole(tmp_path, data):
+    (tmp_path / "a.wav").write_bytes(data)
+    np.testing.assert_array_equal(sounds(tmp_path)[0, :, 0], TONE / 2**15)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [WAV[:-20], WAV[:44], WAV[:30], wav(TONE[:0]), b"", wav(np.full(4, np.nan, "float32"))],
+    ids=["cut short", "header", "half a header", "no samples", "empty", "nan"],
+)
+def test_a_damaged_sound_is_named(tmp_path, data):
+    (tmp_path / "odd.wav").write_bytes(data)
+    with pytest.raises(ValueError, match="odd.wav"):
+        sounds(tmp_path)
+
+
+def test_sounds_that_differ_are_named_and_mono_fills_every_channel(tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav(np.c_[TONE, -TONE]))
+    (tmp_path / "b.wav").write_bytes(wav(TONE, 4000))
+    with pytest.warns(match="rates.*b.wav"), pytest.warns(match="channels.*b.wav"):
+        np.testing.assert_array_equal(sounds(tmp_path)[1], np.c_[TONE, TONE] / 2**15)
+
+
+@pytest.mark.parametrize("name", ["cat/b.jfif", "cat/b.avif", "cat/IMG_0001", "loose.png"])
+def test_no_picture_is_skipped_without_a_word(tmp_path, name):
+    (tmp_path / "cat").mkdir()
+    for path in ["cat/a.png", name]:
+        Image.fromarray(GREY).save(tmp_path / path, "png")
+    (tmp_path / "cat/labels.csv").touch()
+    with pytest.warns(match=f"Skipped 1 files such as .*{name}"):
+        assert len(load(tmp_path, labels="inferred")) == 1
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg", "gif", "bmp"])
+def test_a_damaged_picture_is_read_or_named(tmp_path, kind):
+    rng, path = np.random.default_rng(0), tmp_path / f"odd.{kind}"
+    Image.fromarray(rng.integers(0, 255, (16, 16, 3), "uint8")).save(path)
+    whole = path.read_bytes()
+    for end in [0, 10, len(whole) // 2, len(whole) - 40]:
+        path.write_bytes(whole[:end])
+        with pytest.raises(ValueError, match=path.name):
+            load(tmp_path)
+    for at in rng.integers(0, 200, 25):
+        path.write_bytes(whole[:at] + b"\x07" + whole[at + 1 :])
+        try:
+            assert load(tmp_path)[0].shape == (4, 6, 3)
+        except ValueError as error:
+            assert path.name in str(error)
