@@ -11,7 +11,7 @@ test: unit integration
 unit: .venv/test.installed
 	$(BIN)/pytest -q -n auto --dist loadfile tests
 
-integration: .venv/dev.installed
+integration: .venv/dev.installed .venv-tensorflow/installed
 	$(BIN)/pytest -q -n auto --dist loadfile integration_tests
 
 lint: .venv/dev.installed
@@ -29,6 +29,12 @@ race: .venv/dev.installed
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+# The oracle of the `tf.*` names lives apart, since the tests need an environment without it.
+.venv-tensorflow/installed: integration_tests/facade/requirements.txt
+	$(PYTHON) -m venv .venv-tensorflow
+	.venv-tensorflow/bin/python -m pip install -q --no-compile -r $<
+	touch $@
 
 .venv/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"

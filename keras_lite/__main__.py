@@ -1,7 +1,9 @@
 """Run a Keras program on keras_lite, unchanged.
 
-usage: python -m keras_lite script.py [args]
-       python -m keras_lite -m module [args]
+usage: python -m keras_lite [--no-tensorflow] script.py [args]
+       python -m keras_lite [--no-tensorflow] -m module [args]
+
+--no-tensorflow   use keras_lite's own `tf.*` names even where TensorFlow is installed
 """
 
 import os
@@ -16,6 +18,8 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] in (["-h"], ["--help"]):
         print(__doc__, end="")
         return
+    no_tensorflow = arguments[:1] == ["--no-tensorflow"]
+    arguments = arguments[no_tensorflow:]
     is_module = arguments[:1] == ["-m"]
     sys.argv[:] = arguments[is_module:]
     if not sys.argv or sys.argv[0].startswith("-"):
@@ -23,7 +27,7 @@ def main(arguments: list[str]) -> None:
     target = sys.argv[0]
     if not is_module and not os.path.exists(target):
         sys.exit(f"There is no script '{target}'; check the path, or put `-m` before a module.")
-    compat.install()
+    compat.install(no_tensorflow)
     try:
         if is_module:
             runpy.run_module(target, run_name="__main__", alter_sys=True)

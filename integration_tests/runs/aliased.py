@@ -36,9 +36,9 @@ def check_names():
         ("keras.applications.vgg16.VGG16()", NotImplementedError, "save the model from Keras"),
         ("import keras.engine", ImportError, "no module `engine`"),
         ("K.mean", AttributeError, "keras.ops"),
-        ("tf.GradientTape", AttributeError, "`tf.GradientTape`; use `keras.ops.value_and_grad`"),
-        ("from tensorflow import keras, data", ImportError, "keras.data"),
-        ("import tensorflow.random", ImportError, "set_random_seed"),
+        ("tf.gradients", AttributeError, "`tf.gradients`; use `tf.GradientTape`"),
+        ("from tensorflow import keras, lite", ImportError, "model.export"),
+        ("import tensorflow.ragged", ImportError, "padded_batch"),
     ]:
         with pytest.raises(error, match=advice):
             exec(statement)

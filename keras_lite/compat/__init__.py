@@ -8,28 +8,33 @@ from keras_lite.compat import arrays, keras_names, tensorflow_names
 __all__ = ["install"]
 
 
-def install() -> None:
-    """From now on, let `keras` and `tensorflow.keras` mean keras_lite, and give arrays `.numpy()`.
+def install(no_tensorflow: bool = False) -> None:
+    """From now on, let `keras` and `tensorflow` mean keras_lite, and give arrays `.numpy()`.
 
     Call it before anything imports Keras. It holds for this process and its `multiprocessing`
     children; `python -m keras_lite script.py` calls it for a script.
+
+    Args:
+        no_tensorflow: Where TensorFlow is installed, `tf.*` names outside `tf.keras` are its own,
+            unless this is set.
     """
-    if (loaded := sys.modules.get("keras")) is not None:
-        if loaded.__name__ == "keras_lite":
-            return
+    if (loaded := sys.modules.get("keras")) is None:
+        keras_names.install()
+        tensorflow_names.install()
+        arrays.install()
+        _reach_child_processes()
+    elif loaded.__name__ != "keras_lite":
         raise RuntimeError(
             "Keras itself is already imported; restart Python, and call "
             "`keras_lite.compat.install()` before anything imports Keras or TensorFlow."
         )
-    keras_names.install()
-    tensorflow_names.install()
-    arrays.install()
-    _reach_child_processes()
+    if no_tensorflow:
+        tensorflow_names.ignore_installed()
 
 
 class _InstallsWhenUnpickled:
     def __reduce__(self) -> Any:
-        return install, ()
+        return install, (not tensorflow_names.uses_installed(),)
 
 
 def _reach_child_processes() -> None:

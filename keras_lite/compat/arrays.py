@@ -1,6 +1,7 @@
-"""Gives `.numpy()` to what would be a TensorFlow tensor."""
+"""Gives the habits of TensorFlow's tensors to the NumPy values that a program gets from us."""
 
 import functools
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -9,18 +10,24 @@ import jax
 import numpy as np
 
 from keras_lite import tree
+from keras_lite.core.context import is_eager
 from keras_lite.core.logging import is_library_file
+from keras_lite.core.operators import Operators
 from keras_lite.data.dataset import Dataset
+from keras_lite.data.specs import TensorShape
 from keras_lite.data.workers import Stream, opened
 from keras_lite.layers.encoding.base import HostLayer
 
+ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
 
 def install() -> None:
-    """Add the method. NumPy's own type takes none, so the user's code gets a subclass."""
+    """Add `.numpy()`. NumPy's own type takes no methods, so the user's code gets a subclass."""
     jax.Array.numpy = _numpy  # type: ignore[attr-defined]
     jax.core.Tracer.numpy = _refuse  # type: ignore[attr-defined]
-    _convert_for_user(Dataset, "__iter__", _each_with_numpy)
-    _convert_for_user(HostLayer, "__call__", _with_numpy)
+    _convert_for_user(Dataset, "__iter__", _each_for_user)
+    _convert_for_user(HostLayer, "__call__", for_user)
 
 
 def _convert_for_user(owner: type, name: str, convert: Callable[[Any], Any]) -> None:
@@ -42,33 +49,105 @@ def _numpy(self: Any) -> Any:
     return values[()]
 
 
+class NeedsValues(TypeError):
+    """Code that is being traced asked for what only a plain run can give."""
+
+
+def is_compiling() -> bool:
+    """Whether code is being traced for later runs, and not merely watched by a GradientTape."""
+    return not is_eager() and isinstance(jax.numpy.zeros(()), jax.core.Tracer)
+
+
 def _refuse(self: Any) -> Any:
-    raise TypeError(
+    raise NeedsValues(
         "`.numpy()` was called while code is being traced, when arrays have no values yet; use "
         "`keras.ops` there, or debug with `compile(run_eagerly=True)`."
     )
 
 
-class _Text(str):
+def get_shape(self: Any) -> TensorShape:
+    """The shape, with the methods of TensorFlow's. Sizes that a trace left open stay so."""
+    return tuple.__new__(TensorShape, self.shape)
+
+
+def set_shape(self: Any, shape: Any) -> None:
+    """Shapes are always known here, so this only checks."""
+    if shape is not None and not get_shape(self).is_compatible_with(shape):
+        raise ValueError(
+            f"A tensor of shape {tuple(self.shape)} was declared to have the shape {tuple(shape)}; "
+            "correct that, with None for a size that varies."
+        )
+
+
+class _String:
     """A string that takes the steps by which a TensorFlow string becomes one."""
 
-    def numpy(self) -> str:
+    shape, ndim, dtype = TensorShape(), 0, "string"
+    get_shape, set_shape = get_shape, set_shape
+
+    def numpy(self) -> Any:
         return self
 
+
+class HostText(_String, str):
+    """Text, which also equals its UTF-8 bytes, and is compared with each item of a list."""
+
+    __hash__ = str.__hash__
+
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        """The text, as if it had been bytes."""
         return self.encode().decode(encoding, errors)
 
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, (list, tuple, np.ndarray)):
+            return as_tensor(np.vectorize(self.__eq__, [bool])(np.array(other, object)))
+        return self.encode() == other if isinstance(other, bytes) else str.__eq__(self, other)
 
-_as_texts = np.frompyfunc(lambda x: _Text(x) if isinstance(x, str) else x, 1, 1)
+    def __ne__(self, other: object) -> Any:
+        same = self == other
+        return not same if isinstance(same, bool) else ~same
 
 
-class _Array(np.ndarray):
-    """A NumPy array that has `.numpy()`, as do its rows and entries."""
+class HostBytes(_String, bytes):
+    """Bytes that need not be text, such as the contents of a file."""
 
-    numpy = _numpy
+
+_as_texts = np.frompyfunc(lambda x: HostText(x) if isinstance(x, str) else x, 1, 1)
+
+
+def on_device(x: Any) -> Any:
+    """The JAX array that stands for `x` once a GradientTape has watched it, or else `x`."""
+    return x.__jax_array__() if isinstance(x, HostTensor) and vars(x).get("__jax_array__") else x
+
+
+class HostTensor(np.ndarray):
+    """A NumPy array with the methods and arithmetic of a tensor, as are its rows and entries."""
+
+    numpy, get_shape, set_shape = _numpy, get_shape, set_shape
+
+    @property  # type: ignore[misc]
+    def shape(self) -> TensorShape:
+        """The sizes of the axes."""
+        return tuple.__new__(TensorShape, super().shape)
+
+    @shape.setter
+    def shape(self, sizes: Any) -> None:
+        np.ndarray.shape.__set__(self, sizes)  # type: ignore[attr-defined]
 
     def __getitem__(self, key: Any) -> Any:
-        return _converted(super().__getitem__(key))
+        parts = key if isinstance(key, tuple) else (key,)
+        if on_device(self) is not self or any(isinstance(x, jax.core.Tracer) for x in parts):
+            return jax.numpy.asarray(on_device(self))[key]
+        return as_tensor(super().__getitem__(key))
+
+    def __neg__(self) -> Any:
+        return np.negative(self) if on_device(self) is self else -on_device(self)
+
+    def __abs__(self) -> Any:
+        return np.abs(self) if on_device(self) is self else abs(on_device(self))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.numpy(), digits)
 
     def __hash__(self) -> int:  # type: ignore[override]
         """An entry, which has no axis, can be a key as NumPy's scalars can."""
@@ -78,16 +157,57 @@ class _Array(np.ndarray):
         return repr(np.asarray(self))
 
 
-def _converted(x: Any) -> Any:
+def _host_operator(name: str, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    python = getattr(operator, name)
+
+    def method(self: HostTensor, other: Any) -> Any:
+        own, other = on_device(self), on_device(other)
+        own = np.asarray(own) if own is self else own
+        if name == "truediv" and own.dtype.kind in "iu" and own.dtype.itemsize < 4:
+            own = own.astype("float32")
+        if isinstance(other, (list, tuple)):
+            other = jax.numpy.asarray(other) if holds_jax(other) else np.asarray(other)
+        if type(other) is np.ndarray or isinstance(other, np.number):
+            is_number = own.dtype.kind == "f" and other.dtype.kind in "iuf"
+            other = other.astype(own.dtype) if is_number else other
+        elif isinstance(other, HostTensor):
+            other = np.asarray(other)
+        elif isinstance(other, bytes) and own.size and isinstance(own.flat[0], str):
+            other = other.decode()
+        return as_tensor(python(other, own) if reflected else python(own, other))
+
+    return method
+
+
+for _name in ARITHMETIC + COMPARISONS:
+    setattr(HostTensor, f"__{_name}__", _host_operator(_name))
+for _name in ARITHMETIC:
+    setattr(HostTensor, f"__r{_name}__", _host_operator(_name, reflected=True))
+    # A tensor never changes, so `x /= 255` makes a new one, which may have another dtype.
+    setattr(HostTensor, f"__i{_name}__", _host_operator(_name))
+
+
+def holds_jax(items: Any) -> bool:
+    """Whether nested lists hold a JAX array or a Variable, which NumPy must not read."""
+    if isinstance(items, (list, tuple)):
+        return any(not isinstance(x, (int, float, str)) and holds_jax(x) for x in items)
+    return isinstance(on_device(items), (jax.Array, Operators))
+
+
+def as_tensor(x: Any) -> Any:
+    """A NumPy value or a string with the habits of a tensor; anything else as it is."""
     if isinstance(x, (np.ndarray, np.number, np.bool_)):
-        return np.asarray(x).view(_Array)
-    return _Text(x) if isinstance(x, str) else x
+        return x if isinstance(x, HostTensor) else np.asarray(x).view(HostTensor)
+    if isinstance(x, (str, bytes)) and not isinstance(x, _String):
+        return HostText(x) if isinstance(x, str) else HostBytes(x)
+    return x
 
 
-def _with_numpy(structure: Any) -> Any:
-    return tree.map_structure(_converted, structure)
+def for_user(structure: Any) -> Any:
+    """`structure` with the habits of a tensor on each of its values."""
+    return tree.map_structure(as_tensor, structure)
 
 
-def _each_with_numpy(elements: Stream) -> Stream:
+def _each_for_user(elements: Stream) -> Stream:
     with opened(elements):
-        yield from map(_with_numpy, elements)
+        yield from map(for_user, elements)

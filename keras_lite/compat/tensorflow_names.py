@@ -1,61 +1,53 @@
-"""Makes `tensorflow.keras` resolve to ours, and explains the rest of TensorFlow.
+"""Makes `tensorflow` mean our facade, or the installed TensorFlow with our `keras` in it.
 
 This hooks the `import` statement and leaves `sys.modules` alone: Flax, Orbax and others look there
 for TensorFlow, and would take a stand-in for the real thing.
 """
 
 import builtins
+import functools
 import importlib
 import importlib.util
+import re
 import sys
 from types import ModuleType
 from typing import Any
 
-from keras_lite.compat import absent
+from keras_lite.compat import habits
 
-#: Patterns of names below `tensorflow`, and what to use instead. The first that matches counts.
-_ADVICE = {
-    "GradientTape gradients": "`keras.ops.value_and_grad`",
-    "function": "`keras.ops.jit`",
-    "data": "`keras.data`, which has the same `Dataset`",
-    "random*": "`keras.random`, and `keras.utils.set_random_seed`",
-    "Variable": "`keras.Variable`",
-    "constant convert_to_tensor": "`keras.ops.convert_to_tensor`",
-    "float* bfloat16 int* uint* bool string dtypes": 'the name of the dtype, such as "float32"',
-    "image": "`keras.ops.image`",
-    "nest": "`keras.tree`",
-    "config test device distribute": "`keras.distribution`",
-    "summary": "`keras.callbacks.TensorBoard`",
-    "saved_model lite": "`Model.export`",
-    "train": "`Model.save` and `keras.callbacks.BackupAndRestore`",
-    "losses metrics optimizers initializers": "the module of that name in `keras`",
-    "io strings ragged": "Python and NumPy",
-    "python compat": "`tensorflow.keras`",
-    "__version__ version": "`keras.__version__`",
-    "*": "`keras.ops`",
-}
+_KERAS = re.compile(r"tensorflow(?:\.python|\.compat\.v[12])?\.(keras(?:\..*)?)")
+_use_installed = False
 
 
 def install() -> None:
     """Wrap Python's `__import__`."""
+    global _use_installed
+    _use_installed = importlib.util.find_spec("tensorflow") is not None
     plain_import = builtins.__import__
-    is_installed = importlib.util.find_spec("tensorflow") is not None
-    stand_in = _Installed("tensorflow") if is_installed else _Missing("tensorflow")
-    vars(stand_in)["keras"] = sys.modules["keras"]
 
     def resolve(name: str, importer: dict[str, Any], wanted: Any) -> Any:
-        below = name.partition(".")[2]
-        if absent.matches(below, "keras"):
-            module = plain_import(below, fromlist=wanted)
-            return module if wanted else stand_in
-        if _is_dependency(importer) and (below or tuple(wanted) != ("keras",)):
+        below = name.split(".")[1:]
+        keras = _KERAS.fullmatch(name)
+        is_dependency = _is_dependency(importer)
+        if is_dependency and (below[:1] or list(wanted)) != ["keras"]:
             return plain_import(name, fromlist=wanted)
-        if is_installed:
-            module = plain_import(name, fromlist=wanted) if below else stand_in
-            return module if wanted else stand_in
-        if lacking := below or next((x for x in wanted if x not in ("keras", "*")), None):
-            raise ModuleNotFoundError(_explain(lacking), name="tensorflow")
-        return stand_in
+        if is_dependency or _use_installed:
+            root: Any = _keras_only()
+            if not name.startswith("tensorflow.keras"):
+                module = plain_import(name, fromlist=wanted) if below else root
+                return module if wanted else root
+        else:
+            root = _facade()
+        if keras:
+            module = plain_import(keras[1], fromlist=wanted)
+            return module if wanted else root
+        try:
+            module = functools.reduce(getattr, below, root)
+            for item in set(wanted) - {"*"}:
+                getattr(module, item)
+        except AttributeError as error:
+            raise ModuleNotFoundError(str(error), name="tensorflow") from None
+        return module if wanted else root
 
     def __import__(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
@@ -72,6 +64,17 @@ def install() -> None:
     builtins.__import__ = __import__
 
 
+def ignore_installed() -> None:
+    """Give the program our facade even where TensorFlow is installed."""
+    global _use_installed
+    _use_installed = False
+
+
+def uses_installed() -> bool:
+    """Whether `import tensorflow` reaches TensorFlow itself."""
+    return _use_installed
+
+
 def _is_dependency(importer: dict[str, Any]) -> bool:
     """Whether a module is of an installed package other than the one being run."""
     running = getattr(sys.modules.get("__main__"), "__package__", None) or ""
@@ -80,16 +83,19 @@ def _is_dependency(importer: dict[str, Any]) -> bool:
     return "-packages" in (importer.get("__file__") or "") and not is_own
 
 
-def _explain(name: str) -> str:
-    advice = next(text for patterns, text in _ADVICE.items() if absent.matches(name, patterns))
-    return f"keras_lite provides `tf.keras` but not `tf.{name}`; use {advice}."
+@functools.cache
+def _facade() -> ModuleType:
+    from keras_lite.compat.tensorflow import root
+
+    habits.install()
+    return root()
 
 
-class _Missing(ModuleType):
-    """What `import tensorflow` gives where there is none."""
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(_explain(name))
+@functools.cache
+def _keras_only() -> ModuleType:
+    module = _Installed("tensorflow")
+    vars(module)["keras"] = sys.modules["keras"]
+    return module
 
 
 class _Installed(ModuleType):
@@ -97,5 +103,10 @@ class _Installed(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name in ("GradientTape", "gradients"):
-            raise AttributeError(_explain(name))
+            raise AttributeError(
+                f"TensorFlow's own `tf.{name}` cannot see into keras_lite's layers; run with "
+                "`python -m keras_lite --no-tensorflow`, or use `keras.ops.value_and_grad`."
+            )
+        if name.startswith("__") and not _use_installed:
+            raise AttributeError(name)
         return getattr(importlib.import_module("tensorflow"), name)

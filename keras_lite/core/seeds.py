@@ -19,10 +19,17 @@ from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 
+_own_source: list[random.Random] = []
+
 
 def default_seed() -> int:
-    """A seed from Python's generator, which `set_random_seed` makes repeatable."""
-    return random.randint(1, 10**9)
+    """A seed from Python's generator, which `set_random_seed` makes repeatable, or from our own."""
+    return (_own_source[0] if _own_source else random).randint(1, 10**9)
+
+
+def shuffle_seed() -> int:
+    """A seed for the order of data: from NumPy's generator, as in Keras, or from our own."""
+    return default_seed() if _own_source else int(np.random.randint(2**31))
 
 
 def key_of(seed: int) -> np.ndarray:
@@ -93,9 +100,15 @@ def set_random_seed(seed: int) -> None:
         raise ValueError(f"`seed` is {seed!r}; use an integer.")
     random.seed(int(seed))
     np.random.seed(seed)
-    reset_global_generator()
+    set_own_seed(None)
     if "torch" in sys.modules:
         sys.modules["torch"].manual_seed(seed)
+
+
+def set_own_seed(seed: int | None) -> None:
+    """Seed keras_lite alone, leaving Python's generator as it is. `None` goes back to that."""
+    _own_source[:] = [] if seed is None else [random.Random(int(seed))]
+    reset_global_generator()
 
 
 def pass_on_global_state(scope: Any) -> None:

@@ -1,0 +1,32 @@
+"""Runs a script on TensorFlow itself and on keras_lite, side by side."""
+
+import os
+import pathlib
+import subprocess
+import sys
+
+HERE = pathlib.Path(__file__).parent
+ROOT = HERE.parent.parent
+TENSORFLOW = ROOT / ".venv-tensorflow/bin/python"
+OURS = [sys.executable, "-m", "keras_lite"]
+
+
+def start(command, **variables):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "TF_CPP_MIN_LOG_LEVEL": "2", **variables}
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
+
+
+def finish(process):
+    output, errors = process.communicate()
+    assert process.returncode == 0, errors
+    return output
+
+
+def on_tensorflow(*arguments, **variables):
+    assert TENSORFLOW.exists(), "Run `make .venv-tensorflow/installed` first."
+    return start([TENSORFLOW, *arguments], KERAS_BACKEND="tensorflow", **variables)
+
+
+def on_ours(*arguments, **variables):
+    return start([*OURS, *arguments], **variables)

@@ -1,0 +1,185 @@
+"""`tf.function`: `ops.jit` wherever a trace can follow the code, and a plain call elsewhere."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import threading
+import traceback
+import types
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from keras_lite import ops, tree
+from keras_lite.compat import arrays
+from keras_lite.compat.tensorflow import _creation, _op
+from keras_lite.core.context import eagerly, is_eager
+from keras_lite.core.logging import is_library_file, warn
+from keras_lite.core.symbolic import any_symbolic
+from keras_lite.core.tracebacks import entry_point
+from keras_lite.core.variable import Variable
+from keras_lite.data.dataset import Dataset
+from keras_lite.hostdata.text import is_text
+
+# A Python number that has had more values than this is a counter, and is traced like a tensor.
+_MOST_CONSTANTS = 3
+settings = types.SimpleNamespace(run_eagerly=False)
+
+
+class _Inside(threading.local):
+    depth = 0
+
+
+_inside = _Inside()
+
+
+class FirstCall(arrays.NeedsValues):
+    """Values are needed to set something up, so the next call may well compile."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Held:
+    """An argument that is no data, such as a model: it counts by identity."""
+
+    key: int
+    value: Any = dataclasses.field(compare=False)
+
+
+class _Function:
+    def __init__(self, function: Callable[..., Any], signature: Any) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.python_function, self.input_signature = function, signature
+        self._compiled = ops.jit(self._traced)
+        self._needs_values = False
+        self._traces_counters = True
+        self._numbers: dict[Any, set[Any]] = defaultdict(set)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    @entry_point
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        args = self._as_declared(args)
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        is_plain = self._needs_values or settings.run_eagerly or any(map(_is_for_python, leaves))
+        if is_eager() and not is_plain:
+            given = [self._prepared(x, (structure, i)) for i, x in enumerate(leaves)]
+            try:
+                return self._compiled(*structure.unflatten(given))
+            except FirstCall:
+                pass
+            except _op.NEEDS_VALUES as error:
+                if any(type(x) in (int, float) and x is not y for x, y in zip(leaves, given)):
+                    self._traces_counters = False
+                    return self(*args, **kwargs)
+                self._needs_values = True
+                warn(_why_slow(self.python_function, error))
+        if is_eager():
+            args, kwargs = structure.unflatten(map(_as_tensor, leaves))
+        return self.python_function(*args, **kwargs)
+
+    def _as_declared(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Convert and check the arguments that `input_signature` describes, which skips `self`."""
+        if self.input_signature is None or any_symbolic(args):
+            return args
+        start = max(len(args) - len(self.input_signature), 0)
+        pairs = zip(self.input_signature, args[start:])
+        return (*args[:start], *(tree.map_structure_up_to(s, _conformed, s, x) for s, x in pairs))
+
+    def _prepared(self, x: Any, place: Any) -> Any:
+        if type(x) in (int, float) and self._traces_counters:
+            if len(seen := self._numbers[place]) <= _MOST_CONSTANTS:
+                seen.add(x)
+            return x if len(seen) <= _MOST_CONSTANTS else jax.numpy.asarray(x)
+        if isinstance(x, (np.ndarray, np.generic)):
+            return _as_tensor(x) if x.dtype.itemsize == 8 else np.asarray(x)
+        return x if isinstance(x, (jax.Array, Variable, int, float, str)) else _Held(id(x), x)
+
+    def _traced(self, args: Any, kwargs: Any) -> Any:
+        args, kwargs = jax.tree.map(
+            lambda x: x.value if isinstance(x, _Held) else x, (args, kwargs)
+        )
+        _inside.depth += 1
+        try:
+            result = self.python_function(*args, **kwargs)
+        finally:
+            _inside.depth -= 1
+        if any(map(is_text, jax.tree.leaves(result))):
+            raise FirstCall
+        return jax.tree.map(lambda x: _op.convert(x) if isinstance(x, (int, float)) else x, result)
+
+    def get_concrete_function(self, *args: Any, **kwargs: Any) -> Any:
+        """There are no graphs to hand out."""
+        raise NotImplementedError(
+            "keras_lite has no concrete functions; call the function itself, or deploy the model "
+            'with `model.export(path, format="onnx")`.'
+        )
+
+
+def _is_for_python(x: Any) -> bool:
+    """Whether no compiled program can take this argument."""
+    kinds = (Dataset, Iterator, arrays.HostText, arrays.HostBytes)
+    return isinstance(x, kinds) or is_text(x)
+
+
+def _as_tensor(x: Any) -> Any:
+    return _creation.convert_to_tensor(x) if isinstance(x, (np.ndarray, np.generic)) else x
+
+
+def _conformed(spec: Any, value: Any) -> Any:
+    tensor = _creation.convert_to_tensor(value, spec.dtype)
+    if spec.shape is not None and not spec.shape.is_compatible_with(tensor.shape):
+        raise _op.InvalidArgument(
+            f"An argument has shape {tensor.shape} where `input_signature` says {spec.shape}; "
+            "correct the one or the other."
+        )
+    return tensor
+
+
+def _why_slow(function: Any, error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not is_library_file(frame.filename)]
+    place = f" `{own[-1].line}` (line {own[-1].lineno})" if own else " it"
+    name = getattr(function, "__name__", function)
+    return (
+        f"`{name}` runs uncompiled, which is slower, because{place} "
+        "needs a tensor's values. Use `tf.cond` or `tf.where` for an `if`, `tf.while_loop` for a "
+        "`while`, a Python number for a count, and loop over a dataset outside the function."
+    )
+
+
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Any = None,
+    autograph: bool = True,
+    jit_compile: bool | None = None,
+    reduce_retracing: bool = False,
+    experimental_relax_shapes: bool | None = None,
+    experimental_compile: bool | None = None,
+) -> Any:
+    """Compile `func` for each signature of its arguments. It may read and update Variables.
+
+    If it needs a tensor's values, as for an `if`, it runs uncompiled and a warning names the line.
+    The arguments after `input_signature` tune TensorFlow's graphs, and never change a result.
+    """
+    if func is None:
+        return functools.partial(_Function, signature=input_signature)
+    return _Function(func, input_signature)
+
+
+def inside_function() -> bool:
+    """Whether a `tf.function` is being traced."""
+    return _inside.depth > 0
+
+
+def executing_eagerly() -> bool:
+    """Whether ops give values at once."""
+    return not arrays.is_compiling()
+
+
+init_scope = eagerly
+__all__ = ["executing_eagerly", "function", "init_scope", "inside_function"]
