@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NATIVE := $(wildcard native/*.cc native/*.h)
 
 .PHONY: demo test unit integration lint wheel race
 
@@ -19,6 +20,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) integration_tests/native/*.cc
 
 # Installs a built wheel, with no extras, into a new environment, and trains a model with it there.
 wheel: | $(BIN)/python
@@ -36,6 +38,7 @@ $(BIN)/python:
 	.venv-tensorflow/bin/python -m pip install -q --no-compile -r $<
 	touch $@
 
-.venv/%.installed: pyproject.toml | $(BIN)/python
+# Installing also builds the native kernels.
+.venv/%.installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@

@@ -1,14 +1,16 @@
-"""Times keras_lite beside Keras on JAX, Keras on TensorFlow and PyTorch, one process each.
+"""Times keras_lite beside Keras on JAX and on TensorFlow, PyTorch and torch.compile.
 
-    python benchmarks/race.py [WORKLOAD ...] [--tf-python PYTHON] [--contenders NAME ...]
+    python benchmarks/race.py [WORKLOAD ...] [--sizes usual other] [--tf-python PYTHON]
 
-Contenders that are not installed are left out. Each uses a GPU if it finds one.
+Each contender has its own process. They take turns over several rounds, so that a slow minute of
+the machine hits them alike, and each keeps its best epoch. Contenders that are not installed are
+left out. Each uses a GPU if it finds one.
 """
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
-import itertools
 import json
 import os
 import resource
@@ -17,10 +19,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from workloads import WORKLOADS, Epochs, flops, keras_epochs, repeated
+from workloads import SETS, WORKLOADS, Epochs, Workload, flops, keras_epochs, repeated
 
 OURS, KERAS, CACHED = "keras_lite", "Keras JAX", "keras_lite, cached"
 #: Each contender's package, and the back end that Keras is to use.
@@ -29,79 +31,110 @@ CONTENDERS = {
     KERAS: ("keras", "jax"),
     "Keras TF": ("keras", "tensorflow"),
     "PyTorch": ("torch", ""),
+    "torch.compile": ("torch", ""),
 }
+_PEAK, _REPORT = "peak", "figures: "
 Figures = dict[str, float]
 Row = dict[str, Figures]
 
 
-def timed(epochs: Epochs, seconds: float) -> tuple[float, float]:
-    """When the first epoch ended, and the duration of the fastest that followed in `seconds`.
-
-    At least two follow, or one if `seconds` is 0.
-    """
-    ends: list[float] = []
-    offset = time.time() - time.perf_counter()
+def serve(epochs: Epochs) -> None:
+    """In a contender's own process: run a cold epoch, and then warm ones for as many seconds as
+    each line of the input asks. Each turn ends with a report."""
+    deadline, best, started = 0.0, float("inf"), time.perf_counter()
 
     def goes_on() -> bool:
-        ends.append(time.perf_counter())
-        return len(ends) < (3 if seconds else 2) or ends[-1] - ends[0] < seconds
+        nonlocal deadline, best, started
+        best = min(best, time.perf_counter() - started)
+        if time.perf_counter() >= deadline:
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+            print(_REPORT + json.dumps({"epoch": best, "memory": megabytes}), flush=True)
+            if not (line := sys.stdin.readline()):
+                return False
+            deadline, best = time.perf_counter() + float(line), float("inf")
+        started = time.perf_counter()
+        return True
 
     epochs(goes_on)
-    return offset + ends[0], min(end - start for start, end in itertools.pairwise(ends))
 
 
-def measure(package: str, name: str, seconds: float) -> Figures:
-    """In a contender's own process: a cold epoch, then warm ones."""
-    workload = WORKLOADS[name]
-    if package == "torch":
-        epochs = repeated(importlib.import_module("torch_workloads").torch_epoch(workload))
-    else:
-        epochs = keras_epochs(importlib.import_module(package), workload)
-    first_epoch_end, best = timed(epochs, seconds)
-    step = best / workload.steps
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    return {"step": step * 1e3, "start": first_epoch_end, "memory": megabytes}
+def epochs_of(contender: str, workload: Workload) -> Epochs:
+    if contender == _PEAK:
+        import jax
+
+        square = jax.numpy.ones((workload.width, workload.width))
+        return repeated(lambda: (square @ square).block_until_ready())
+    if (package := CONTENDERS[contender][0]) != "torch":
+        return keras_epochs(importlib.import_module(package), workload)
+    torch_epoch = importlib.import_module("torch_workloads").torch_epoch
+    return repeated(torch_epoch(workload, compiled=contender == "torch.compile"))
 
 
-def measure_peak(seconds: float) -> Figures:
-    """In its own process: the GFLOP/s of a large float32 matrix product."""
-    import jax
+@contextlib.contextmanager
+def started(
+    python: str, contender: str, workload: Workload, **variables: str
+) -> Iterator[tuple[Figures, Callable[[float], None]]]:
+    """A fresh process after its first epoch: its figures, and what gives it a turn to better them.
 
-    square = jax.numpy.ones((size := 2048 if jax.default_backend() == "cpu" else 8192, size))
-    _, best = timed(repeated(lambda: (square @ square).block_until_ready()), seconds)
-    return {"gflops": 2 * size**3 / best / 1e9}
-
-
-def spawn(python: str, job: Iterable[object], **variables: str) -> Figures:
-    """Run one measurement in a fresh process, with no compile cache unless `variables` name one."""
+    It has no cache of JAX programs unless `variables` name one.
+    """
     environment = {k: v for k, v in os.environ.items() if "COMPILATION_CACHE" not in k}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     environment["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
-    command, started = [python, __file__, "--job", json.dumps(list(job))], time.time()
-    done = subprocess.run(command, env=environment | variables, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
-    figures = json.loads(done.stdout.splitlines()[-1])
-    return {key: value - started if key == "start" else value for key, value in figures.items()}
+    environment["KERAS_BACKEND"] = CONTENDERS.get(contender, CONTENDERS[OURS])[1]
+    command, start = [python, __file__, "--job", json.dumps([contender, workload])], time.time()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(command, env=environment | variables, stderr=errors, **pipes) as process,
+    ):
+
+        def report() -> Figures:
+            for line in process.stdout:
+                if line.startswith(_REPORT):
+                    return json.loads(line.removeprefix(_REPORT))
+            errors.seek(0)
+            sys.exit(f"{contender} failed on {workload}:\n{errors.read()[-3000:]}")
+
+        def turn(seconds: float) -> None:
+            print(seconds, file=process.stdin, flush=True)
+            found = report()
+            figures["step"] = min(figures["step"], found["epoch"] / workload.steps * 1e3)
+            figures["memory"] = found["memory"]
+
+        report()
+        figures = {"start": time.time() - start, "step": float("inf")}
+        yield figures, turn
+        process.kill()  # some take seconds to shut down
 
 
-def race(name: str, pythons: dict[str, str], seconds: float, disk_cache: bool) -> Row:
+def race(workload: Workload, pythons: dict[str, str], args: argparse.Namespace) -> Row:
     """All the contenders' figures for one workload."""
-    row = {}
-    for contender, python in pythons.items():
-        package, backend = CONTENDERS[contender]
-        row[contender] = spawn(python, [package, name, seconds], KERAS_BACKEND=backend)
-        print(name, contender, row[contender], file=sys.stderr, flush=True)
-    if disk_cache:
+    with contextlib.ExitStack() as stack:
+        field = {c: stack.enter_context(started(p, c, workload)) for c, p in pythons.items()}
+        for _ in range(args.rounds):
+            for _, turn in field.values():
+                turn(args.seconds)
+    row = {contender: figures for contender, (figures, _) in field.items()}
+    if args.disk_cache:
         with tempfile.TemporaryDirectory() as folder:
             cache = {
                 "JAX_COMPILATION_CACHE_DIR": folder,
                 "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
             }
             for _ in range(2):
-                row[CACHED] = spawn(sys.executable, [OURS, name, 0], **cache)
+                with started(sys.executable, OURS, workload, **cache) as (row[CACHED], _):
+                    pass
+    print(workload, row, file=sys.stderr, flush=True)
     return row
+
+
+def peak_gflops(seconds: float, size: int = 2048) -> float:
+    """The rate of JAX's float32 product of two large matrices."""
+    with started(sys.executable, _PEAK, Workload("", 1, 1, size, ())) as (figures, turn):
+        turn(seconds)
+    return 2 * size**3 / figures["step"] / 1e6
 
 
 def print_table(
@@ -113,13 +146,13 @@ def print_table(
     for name, row in rows.items():
         figures = [f"{x:.0f}" if (x := row[c][figure]) >= 100 else f"{x:.3g}" for c in contenders]
         lines.append([name, *figures, *(f"{ratio(row):.2f}" for ratio in ratios.values())])
-    if ratios and (counted := [row for name, row in rows.items() if name != "call"]):
-        means = [statistics.geometric_mean(map(ratio, counted)) for ratio in ratios.values()]
+    if ratios:
+        means = [statistics.geometric_mean(map(ratio, rows.values())) for ratio in ratios.values()]
         lines.append(["geometric mean", *[""] * len(contenders), *(f"**{m:.2f}**" for m in means)])
     print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n")
 
 
-def report(rows: dict[str, Row], gflops: float) -> None:
+def report(workloads: dict[str, Workload], rows: dict[str, Row], gflops: float) -> None:
     """Print step time, cold start, peak memory and the share of the matrix-product peak."""
     present = next(iter(rows.values())).keys()
     peers = present - {OURS, CACHED} if OURS in present else set()
@@ -139,7 +172,7 @@ def report(rows: dict[str, Row], gflops: float) -> None:
     print_table("peak host memory, MB", rows, "memory", share("memory"))
     for name, row in rows.items():
         for figures in row.values():
-            figures["peak"] = flops(WORKLOADS[name]) / figures["step"] / gflops / 1e4
+            figures["peak"] = flops(workloads[name]) / figures["step"] / gflops / 1e4
     print_table(f"% of the peak, {gflops:.0f} GFLOP/s", rows, "peak", {})
 
 
@@ -148,13 +181,14 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"some of {', '.join(WORKLOADS)}; default all")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--tf-python", help="a Python that has TensorFlow and Keras")
-    parser.add_argument("--seconds", type=float, default=2, help="of warm epochs for each")
+    parser.add_argument("--sizes", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.7, help="of warm epochs in each turn")
     parser.add_argument("--disk-cache", action="store_true", help="also time a cached start")
     parser.add_argument("--job", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.job is not None:
-        print(json.dumps(measure(*args.job) if args.job[0] else measure_peak(args.job[1])))
-        return
+        return serve(epochs_of(args.job[0], Workload(*args.job[1])))
     if unknown := set(args.workloads) - set(WORKLOADS):
         parser.error(f"unknown workloads {sorted(unknown)}; use {', '.join(WORKLOADS)}")
     pythons = {}
@@ -169,11 +203,14 @@ def main() -> None:
             print(f"{contender} is not installed, so it is left out.", file=sys.stderr)
     # The first import of a package writes its bytecode, which is no part of a usual start.
     for contender, python in pythons.items():
-        package, backend = CONTENDERS[contender]
-        spawn(python, [package, "mlp", 0], KERAS_BACKEND=backend)
-    names = args.workloads or WORKLOADS
-    rows = {name: race(name, pythons, args.seconds, args.disk_cache) for name in names}
-    report(rows, spawn(sys.executable, [None, args.seconds])["gflops"])
+        with started(python, contender, WORKLOADS["mlp"]._replace(steps=1)):
+            pass
+    for sizes in args.sizes:
+        workloads = {name: SETS[sizes][name] for name in args.workloads or WORKLOADS}
+        gflops = peak_gflops(2 * args.seconds)
+        rows = {name: race(workload, pythons, args) for name, workload in workloads.items()}
+        print(f"## The {sizes} sizes\n")
+        report(workloads, rows, max(gflops, peak_gflops(2 * args.seconds)))
 
 
 if __name__ == "__main__":

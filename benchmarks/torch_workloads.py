@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import nn
-from workloads import CLASSES, VOCABULARY, WIDTH, Workload, data
+from workloads import CLASSES, HEADS, VOCABULARY, Workload, data, pooled_side
 
 
 class Residual(nn.Sequential):
@@ -21,7 +21,7 @@ class StepMean(nn.Module):
 class LastState(nn.Module):
     def __init__(self, rnn: nn.RNNBase) -> None:
         super().__init__()
-        self.embedding, self.rnn = nn.Embedding(VOCABULARY, WIDTH), rnn
+        self.embedding, self.rnn = nn.Embedding(VOCABULARY, rnn.input_size), rnn
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         if not self.rnn.bidirectional:
@@ -33,62 +33,70 @@ class LastState(nn.Module):
 
 
 class CausalAttention(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.project, self.mix = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.project, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        heads = self.project(x).unflatten(-1, (3, 4, 32)).permute(2, 0, 3, 1, 4)
+        heads = self.project(x).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         attended = nn.functional.scaled_dot_product_attention(*heads, is_causal=True)
         return self.mix(attended.transpose(1, 2).flatten(2))
 
 
-def _conv_unit(separable: bool) -> list[nn.Module]:
-    convs = [nn.Conv2d(32, 32, 3, padding=1, groups=32 if separable else 1, bias=not separable)]
-    convs += [nn.Conv2d(32, 32, 1)] if separable else []
-    return [*convs, nn.BatchNorm2d(32), nn.ReLU(inplace=True)]
+def _conv_unit(width: int, separable: bool) -> list[nn.Module]:
+    convs = [
+        nn.Conv2d(width, width, 3, padding=1, groups=width if separable else 1, bias=not separable)
+    ]
+    convs += [nn.Conv2d(width, width, 1)] if separable else []
+    return [*convs, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
 
 
-def _features(name: str) -> tuple[list[nn.Module], int]:
+def _features(workload: Workload) -> tuple[list[nn.Module], int]:
     """The layers before the last one, and the width that they end in."""
+    name, width, shape = workload.model, workload.width, workload.shape
     layers: list[nn.Module] = []
     match name:
         case "mlp":
-            return [nn.Linear(784, 128), nn.ReLU(inplace=True)], 128
+            return [nn.Linear(shape[0], width), nn.ReLU(inplace=True)], width
         case "cnn":
-            for channels in [(1, 32), (32, 64)]:
+            for channels in [(shape[-1], width), (width, 2 * width)]:
                 layers += [nn.Conv2d(*channels, 3), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
-            return [*layers, nn.Flatten(), nn.Dropout(0.5)], 1600
+            return [*layers, nn.Flatten(), nn.Dropout(0.5)], pooled_side(
+                pooled_side(shape[0])
+            ) ** 2 * 2 * width
         case "resnet" | "separable":
             for _ in range(2):
-                layers.append(
-                    Residual(*_conv_unit(name != "resnet"), *_conv_unit(name != "resnet"))
-                )
+                units = [_conv_unit(width, name == "separable") for _ in range(2)]
+                layers.append(Residual(*units[0], *units[1]))
             return [
-                nn.Conv2d(3, 32, 3, padding=1),
+                nn.Conv2d(shape[-1], width, 3, padding=1),
                 *layers,
                 nn.AdaptiveAvgPool2d(1),
                 nn.Flatten(),
-            ], 32
+            ], width
         case "lstm" | "gru":
-            return [LastState(getattr(nn, name.upper())(WIDTH, WIDTH, batch_first=True))], WIDTH
+            return [LastState(getattr(nn, name.upper())(width, width, batch_first=True))], width
         case "bilstm_masked":
-            return [LastState(nn.LSTM(WIDTH, WIDTH, bidirectional=True))], 2 * WIDTH
+            return [LastState(nn.LSTM(width, width, bidirectional=True))], 2 * width
         case "transformer":
             for _ in range(2):
-                layers += [Residual(CausalAttention()), nn.LayerNorm(WIDTH)]
-                layers += [Residual(nn.Linear(WIDTH, 512), nn.GELU(), nn.Linear(512, WIDTH))]
-                layers += [nn.LayerNorm(WIDTH)]
-            return [nn.Embedding(VOCABULARY, WIDTH), *layers, StepMean()], WIDTH
-    return [nn.Embedding(100_000, 64), StepMean()], 64
+                layers += [Residual(CausalAttention(width)), nn.LayerNorm(width)]
+                layers += [
+                    Residual(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+                ]
+                layers += [nn.LayerNorm(width)]
+            return [nn.Embedding(VOCABULARY, width), *layers, StepMean()], width
+    return [nn.Embedding(workload.ids, width), StepMean()], width
 
 
-def torch_epoch(workload: Workload) -> Callable[[], object]:
+def torch_epoch(workload: Workload, compiled: bool = False) -> Callable[[], object]:
     """Build the model and return what runs one epoch."""
     device, (x, y) = "cuda" if torch.cuda.is_available() else "cpu", data(workload)
-    layers, width = _features(workload.model)
+    layers, width = _features(workload)
     model = nn.Sequential(*layers, nn.Linear(width, CLASSES))
     model.to(device, memory_format=torch.channels_last)
+    if compiled:
+        model.compile()
 
     def logits(batch: np.ndarray) -> torch.Tensor:
         inputs = torch.from_numpy(batch).to(device)

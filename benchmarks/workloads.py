@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-CLASSES, VOCABULARY, WIDTH = 10, 5000, 128
+CLASSES, VOCABULARY, HEADS = 10, 5000, 4
 #: Runs epochs. After each it calls its argument, and stops if that returns False.
 Epochs = Callable[[Callable[[], bool]], None]
 
@@ -15,39 +15,77 @@ class Workload(NamedTuple):
     batch: int
     #: Steps in an epoch.
     steps: int
+    #: Units, filters, or the size of an embedding.
+    width: int
     #: The shape of one example, and the number of distinct ids if it holds ids.
     shape: tuple[int, ...]
-    ids: int | None
-    #: Multiply-adds in the products of one example's forward pass, padding left out.
-    products: float
+    ids: int | None = None
     #: "fit", "predict", or "call" for `model(x)`.
     task: str = "fit"
 
 
-_IMAGE, _CELLS, _MEAN_LENGTH = (32, 32, 3), 32 * 32, 48
-_MLP = 784 * 128 + 128 * CLASSES
-_GATE = 2 * WIDTH * WIDTH
-_TRANSFORMER = 2 * 128 * (12 * WIDTH * WIDTH + 2 * 128 * WIDTH)
-WORKLOADS = {
-    "mlp": Workload("mlp", 32, 400, (784,), None, _MLP),
-    "cnn": Workload("cnn", 128, 12, (28, 28, 1), None, 9 * 32 * (26 * 26 + 11 * 11 * 64) + 16000),
-    "resnet": Workload("resnet", 64, 6, _IMAGE, None, _CELLS * 9 * 32 * (3 + 4 * 32)),
-    "separable": Workload("separable", 64, 6, _IMAGE, None, _CELLS * 32 * (27 + 4 * (9 + 32))),
-    "lstm": Workload("lstm", 64, 10, (100,), VOCABULARY, 100 * 4 * _GATE),
-    "gru": Workload("gru", 64, 10, (100,), VOCABULARY, 100 * 3 * _GATE),
-    "bilstm_masked": Workload(
-        "bilstm_masked", 32, 10, (200,), VOCABULARY, _MEAN_LENGTH * 8 * _GATE
-    ),
-    "transformer": Workload("transformer", 32, 8, (128,), VOCABULARY, _TRANSFORMER),
-    "embedding": Workload("embedding", 256, 40, (20,), 100_000, 64 * CLASSES),
-    "predict": Workload("mlp", 1, 40, (784,), None, _MLP, "predict"),
-    "call": Workload("transformer", 1, 10, (128,), VOCABULARY, _TRANSFORMER, "call"),
+#: Two sets of the same models: at the usual powers of two, and at sizes that fill no vector.
+SETS = {
+    "usual": {
+        "mlp": Workload("mlp", 32, 400, 128, (784,)),
+        "cnn": Workload("cnn", 128, 12, 32, (28, 28, 1)),
+        "resnet": Workload("resnet", 64, 6, 32, (32, 32, 3)),
+        "separable": Workload("separable", 64, 6, 32, (32, 32, 3)),
+        "lstm": Workload("lstm", 64, 10, 128, (100,), VOCABULARY),
+        "gru": Workload("gru", 64, 10, 128, (100,), VOCABULARY),
+        "bilstm_masked": Workload("bilstm_masked", 32, 10, 128, (200,), VOCABULARY),
+        "transformer": Workload("transformer", 32, 8, 128, (128,), VOCABULARY),
+        "embedding": Workload("embedding", 256, 40, 64, (20,), 100_000),
+        "predict": Workload("mlp", 1, 40, 128, (784,), task="predict"),
+        "call": Workload("transformer", 1, 10, 128, (128,), VOCABULARY, "call"),
+    },
+    "other": {
+        "mlp": Workload("mlp", 20, 400, 300, (500,)),
+        "cnn": Workload("cnn", 50, 12, 24, (36, 36, 3)),
+        "resnet": Workload("resnet", 20, 6, 48, (30, 30, 3)),
+        "separable": Workload("separable", 20, 6, 48, (30, 30, 3)),
+        "lstm": Workload("lstm", 20, 20, 100, (70,), VOCABULARY),
+        "gru": Workload("gru", 20, 20, 100, (70,), VOCABULARY),
+        "bilstm_masked": Workload("bilstm_masked", 50, 10, 100, (150,), VOCABULARY),
+        "transformer": Workload("transformer", 20, 8, 96, (75,), VOCABULARY),
+        "embedding": Workload("embedding", 100, 40, 100, (50,), 30_000),
+        "predict": Workload("mlp", 20, 40, 300, (500,), task="predict"),
+        "call": Workload("transformer", 3, 10, 96, (75,), VOCABULARY, "call"),
+    },
 }
+WORKLOADS = SETS["usual"]
+
+
+def pooled_side(side: int) -> int:
+    """What one of the cnn's convolutions and poolings leaves of a side."""
+    return (side - 2) // 2
+
+
+def _products(workload: Workload) -> float:
+    """Multiply-adds in the products of one example's forward pass, padding left out."""
+    n, side, channels = workload.width, workload.shape[0], workload.shape[-1]
+    match workload.model:
+        case "mlp":
+            return n * (side + CLASSES)
+        case "cnn":
+            second = pooled_side(side)
+            convolutions = (side - 2) ** 2 * channels + (second - 2) ** 2 * 2 * n
+            return 9 * n * convolutions + pooled_side(second) ** 2 * 2 * n * CLASSES
+        case "resnet":
+            return side**2 * 9 * n * (channels + 4 * n)
+        case "separable":
+            return side**2 * n * (9 * channels + 4 * (9 + n))
+        case "lstm" | "gru" | "bilstm_masked":
+            gates = {"gru": 3, "lstm": 4, "bilstm_masked": 8}[workload.model]
+            return np.count_nonzero(data(workload)[0], 1).mean() * gates * 2 * n * n
+        case "transformer":
+            return 2 * side * (12 * n * n + 2 * side * n)
+    return n * CLASSES
 
 
 def flops(workload: Workload) -> float:
     """The arithmetic of one step's products. A backward pass counts as two forward ones."""
-    return 2 * workload.products * workload.batch * (3 if workload.task == "fit" else 1)
+    return 2 * _products(workload) * workload.batch * (3 if workload.task == "fit" else 1)
 
 
 def data(workload: Workload) -> tuple[np.ndarray, np.ndarray]:
@@ -68,39 +106,40 @@ def _chain(x: Any, *layers: Callable[[Any], Any]) -> Any:
     return x
 
 
-def _features(name: str, layers: Any, x: Any) -> Any:
+def _features(workload: Workload, layers: Any, x: Any) -> Any:
+    name, width = workload.model, workload.width
     match name:
         case "mlp":
-            return layers.Dense(128, activation="relu")(x)
+            return layers.Dense(width, activation="relu")(x)
         case "cnn":
-            for filters in (32, 64):
+            for filters in (width, 2 * width):
                 x = _chain(x, layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D())
             return _chain(x, layers.Flatten(), layers.Dropout(0.5))
         case "resnet" | "separable":
             conv = layers.Conv2D if name == "resnet" else layers.SeparableConv2D
-            x = layers.Conv2D(32, 3, padding="same")(x)
+            x = layers.Conv2D(width, 3, padding="same")(x)
             for _ in range(2):
                 y = x
                 for _ in range(2):
-                    y = _chain(y, conv(32, 3, padding="same"), layers.BatchNormalization())
+                    y = _chain(y, conv(width, 3, padding="same"), layers.BatchNormalization())
                     y = layers.ReLU()(y)
                 x = layers.Add()([x, y])
             return layers.GlobalAveragePooling2D()(x)
         case "lstm" | "gru":
-            recurrent = getattr(layers, name.upper())(WIDTH)
-            return _chain(x, layers.Embedding(VOCABULARY, WIDTH), recurrent)
+            recurrent = getattr(layers, name.upper())(width)
+            return _chain(x, layers.Embedding(VOCABULARY, width), recurrent)
         case "bilstm_masked":
-            x = layers.Embedding(VOCABULARY, WIDTH, mask_zero=True)(x)
-            return layers.Bidirectional(layers.LSTM(WIDTH))(x)
+            x = layers.Embedding(VOCABULARY, width, mask_zero=True)(x)
+            return layers.Bidirectional(layers.LSTM(width))(x)
         case "transformer":
-            x = layers.Embedding(VOCABULARY, WIDTH)(x)
+            x = layers.Embedding(VOCABULARY, width)(x)
             for _ in range(2):
-                y = layers.MultiHeadAttention(4, 32)(x, x, use_causal_mask=True)
+                y = layers.MultiHeadAttention(HEADS, width // HEADS)(x, x, use_causal_mask=True)
                 x = layers.LayerNormalization()(x + y)
-                y = _chain(x, layers.Dense(512, activation="gelu"), layers.Dense(WIDTH))
+                y = _chain(x, layers.Dense(4 * width, activation="gelu"), layers.Dense(width))
                 x = layers.LayerNormalization()(x + y)
             return layers.GlobalAveragePooling1D()(x)
-    return _chain(x, layers.Embedding(100_000, 64), layers.GlobalAveragePooling1D())
+    return _chain(x, layers.Embedding(workload.ids, width), layers.GlobalAveragePooling1D())
 
 
 def repeated(epoch: Callable[[], object]) -> Epochs:
@@ -117,8 +156,8 @@ def repeated(epoch: Callable[[], object]) -> Epochs:
 def keras_epochs(keras: Any, workload: Workload) -> Epochs:
     """Build the model with `keras` (Keras or keras_lite) and return what runs its epochs."""
     x, y = data(workload)
-    inputs = keras.Input(workload.shape, dtype=x.dtype.name)
-    outputs = keras.layers.Dense(CLASSES)(_features(workload.model, keras.layers, inputs))
+    inputs = keras.Input(tuple(workload.shape), dtype=x.dtype.name)
+    outputs = keras.layers.Dense(CLASSES)(_features(workload, keras.layers, inputs))
     model, batches = keras.Model(inputs, outputs), np.split(x, workload.steps)
     if workload.task == "predict":
         return repeated(lambda: [model.predict(batch, verbose=0) for batch in batches])

@@ -1,36 +1,45 @@
-"""The one place that chooses a recurrent or attention kernel, in Python and before tracing.
+"""The one place that chooses a kernel, in Python, from the platform, shapes and dtypes alone.
 
-A request is True (the vendor's kernel or an error), False (the portable one), or anything else
-(the fastest that is valid).
+A request is True (the vendor's kernel or an error), False (any other), or anything else (the
+fastest that is valid).
 """
 
 import contextlib
 import contextvars
 import functools
-from collections.abc import Callable, Iterator
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 
 from keras_lite.core import settings
 from keras_lite.core.logging import warn
-from keras_lite.kernels import compiler
+from keras_lite.kernels import compiler, windows
 from keras_lite.kernels.attention.masks import Masks
 from keras_lite.kernels.cudnn import limits, proof
+from keras_lite.kernels.native import library
 from keras_lite.kernels.recurrent.cells import Cell
 from keras_lite.kernels.recurrent.fused import Plan
+from keras_lite.kernels.windows import Ints, Padding, Pads
 
+NATIVE, WINOGRAD, XLA, REWRITTEN = "native", "native Winograd", "XLA", "XLA, rewritten for CPUs"
 SCAN, FUSED, CUDNN, PERSISTENT = "scan", "fused scan", "cuDNN", "cuDNN persistent"
 DENSE, BLOCKWISE, FLASH, SPLASH = "dense", "blockwise", "cuDNN flash", "splash"
 
-_listener: contextvars.ContextVar[Any] = contextvars.ContextVar("listener", default=None)
+_listener: contextvars.ContextVar[Any] = contextvars.ContextVar("listener", default=(None, False))
 _warn_once = functools.cache(warn)
 
 
 @contextlib.contextmanager
-def listening(listener: Callable[[str, str], None]) -> Iterator[None]:
-    """Call `listener(kernel, reason)` at each choice; the reason is why no faster one serves."""
-    token = _listener.set(listener)
+def listening(listener: Callable[[str, str], None], to_all: bool = False) -> Iterator[None]:
+    """Call `listener(kernel, reason)` at each recurrent or attention choice, or `to_all` of them.
+
+    The reason is why no faster kernel serves.
+    """
+    token = _listener.set((listener, to_all))
     try:
         yield
     finally:
@@ -43,6 +52,13 @@ def recurrent(cell: Cell | str, x: Any, request: Any, units: int = 0, directions
         return _chosen(SCAN, reason)
     if isinstance(cell, str):
         return _refused(SCAN, cell, "use_cudnn", request)
+    if _tries_native(request):
+        reason = _not_native(x)
+        if not reason and cell.activation not in (jnp.tanh, jax.nn.relu):
+            reason = "the native kernel's activation is tanh or relu"
+        if not reason and cell.gate is not jax.nn.sigmoid:
+            reason = "the native kernel's gates are sigmoids"
+        return _chosen(FUSED if reason else NATIVE, reason)
     if reason := "use_cudnn is False" if request is False else limits.recurrent(cell, x):
         return _refused(FUSED, reason, "use_cudnn", request)
     if x.shape[1] == 1 and request is not True:
@@ -53,6 +69,13 @@ def recurrent(cell: Cell | str, x: Any, request: Any, units: int = 0, directions
     if reason := proof.recurrent(kind.standard()):
         return _failed(FUSED, reason, "use_cudnn", request)
     return _failed(CUDNN, failure, "use_cudnn", None) if failure else _chosen(CUDNN, "")
+
+
+def recurrent_groups(batch: int, units: int) -> int:
+    """Choose into how many groups of rows the native kernel deals a batch, one for each thread."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Each group rereads the recurrent kernel at every step. A wide one is better split by columns.
+    return max(min(cores or 1, batch // (2 if units <= 256 else 16)), 1)
 
 
 def recurrent_plan(batch: int, time: int, units: int, masked: bool) -> Plan:
@@ -83,7 +106,14 @@ def attention(
         return _chosen(DENSE, reason)
     dtype = jnp.dtype(query.dtype).name
     kernel = BLOCKWISE if not return_weights and tile_size(query, key) else DENSE
-    if request is False:
+    if _tries_native(request):
+        if return_weights:
+            reason = "the attention scores are returned"
+        elif bias is not None or soft_cap is not None or masks.offset is not None:
+            reason = "the native kernel takes masks, but no bias, soft cap or cache"
+        elif not (reason := _not_native(query, key, value)):
+            return _chosen(NATIVE, "")
+    elif request is False:
         reason = "flash_attention is False"
     elif request is None and settings.values.flash_attention is False:
         reason = "flash attention is disabled in the configuration"
@@ -115,6 +145,103 @@ def tile_size(query: Any, key: Any) -> int | None:
     return size if query.shape[1] * key.shape[1] > longest**2 else None
 
 
+def dense(x: Any, kernel: Any, transposed: bool) -> str:
+    """Choose for the product of the last axis of `x` with a matrix."""
+    if x.ndim == 0 or x.shape[-1] != kernel.shape[transposed]:
+        return XLA  # whose error explains it
+    return _on_cpu(x, kernel)
+
+
+def lookup(table: Any, ids: Any) -> str:
+    """Choose for reading rows of an embedding."""
+    reason = _must_be_plain(ids) or _not_native(table)
+    return _ordinary(XLA if reason else NATIVE, reason)
+
+
+def conv(x: Any, kernel: Any, strides: Ints, padding: Padding, dilation: Ints) -> str:
+    """Choose for a convolution of channels-last `x` with a kernel (*window, channels, filters)."""
+    if reason := _not_tuned(x, kernel):
+        return _ordinary(XLA, reason)
+    *window, channels, filters = kernel.shape
+    spans = windows.spans(tuple(window), dilation)
+    sizes = windows.counts(x, spans, strides, windows.explicit(padding, x, spans, strides))
+    if min(sizes) < 1:
+        return _ordinary(XLA, "the output is empty")
+    if reason := _not_native(x, kernel):
+        return _ordinary(REWRITTEN, reason)
+    filters //= x.shape[-1] // channels
+    # Winograd's transforms cost more than they save with few channels, with images that fill its
+    # tiles of 4x4 badly, or with too few tiles to repay transforming the kernel.
+    tiles = math.prod(-(-size // 4) for size in sizes)
+    is_worth_it = (
+        min(channels, filters) >= 16
+        and math.prod(sizes) >= 0.55 * 16 * tiles
+        and len(x) * tiles >= 32
+    )
+    fits = (tuple(window), strides, dilation) == ((3, 3), (1, 1), (1, 1))
+    return _ordinary(WINOGRAD if fits and is_worth_it else NATIVE, "")
+
+
+def conv_transpose(x: Any, kernel: Any, strides: Ints, pads: Pads, dilation: Ints) -> str:
+    """Choose for a transposed convolution."""
+    spans = windows.spans(kernel.shape[:-2], dilation)
+    if not _not_tuned(x) and min(windows.spread_counts(x, spans, strides, pads)) < 1:
+        return _ordinary(XLA, "the output is empty")
+    return _on_cpu(x, kernel)
+
+
+def max_pool(x: Any) -> str:
+    """Choose for max pooling."""
+    return _on_cpu(x, unless="" if x.ndim <= 4 else "the native kernel pools one or two axes")
+
+
+def norm(x: Any, scale: Any, offset: Any, is_last: bool, mask: Any = None) -> str:
+    """Choose for a normalization; `is_last` tells whether the features are the last axis alone."""
+    reason = _not_native(*(array for array in (x, scale, offset) if array is not None))
+    if not reason and (mask is not None or not is_last):
+        reason = "the native kernel normalizes the last axis, without a mask"
+    return _ordinary(XLA if reason else NATIVE, reason)
+
+
+def update(state: Sequence[Any], gradient: Any, rate: Any, is_final: bool) -> str:
+    """Choose for an optimizer's rule. Unless it `is_final`, more of the step reads its result.
+
+    The native kernel works in place, so what came after it could not be undone without copies.
+    """
+    fits = is_final and gradient.shape == state[0].shape and rate.shape == ()
+    return NATIVE if fits and not _not_native(*state, gradient, rate) else XLA
+
+
+def rewrites(*arrays: Any) -> bool:
+    """Whether to use the forms of XLA's operations that are faster on a CPU."""
+    return not _not_tuned(*arrays)
+
+
+def _tries_native(request: Any) -> bool:
+    return request is not True and compiler.platform() == "cpu"
+
+
+def _on_cpu(*arrays: Any, unless: str = "") -> str:
+    if reason := _not_tuned(*arrays):
+        return _ordinary(XLA, reason)
+    reason = _not_native(*arrays) or unless
+    return _ordinary(REWRITTEN if reason else NATIVE, reason)
+
+
+def _not_native(*arrays: Any) -> str:
+    if reason := _not_tuned(*arrays) or library.status().reason:
+        return reason
+    if settings.batch_sharding() is not None or not jax.sharding.get_abstract_mesh().empty:
+        return "the native kernels run on one device"
+    others = [array.dtype for array in arrays if array.dtype != jnp.float32]
+    return f"the native kernels take float32, not {others[0]}" if others else ""
+
+
+def _not_tuned(*arrays: Any) -> str:
+    platform = compiler.platform()
+    return _must_be_plain(*arrays) or ("" if platform == "cpu" else f"the device is a {platform}")
+
+
 def _must_be_plain(*arrays: Any) -> str:
     sizes = [size for array in arrays for size in array.shape]
     if compiler.is_portable():
@@ -140,6 +267,10 @@ def _refused(kernel: str, reason: str, argument: str, request: Any) -> str:
 
 
 def _chosen(kernel: str, reason: str) -> str:
-    if listener := _listener.get():
+    if listener := _listener.get()[0]:
         listener(kernel, reason)
     return kernel
+
+
+def _ordinary(kernel: str, reason: str) -> str:
+    return _chosen(kernel, reason) if _listener.get()[1] else kernel

@@ -39,15 +39,9 @@ def is_portable() -> bool:
     return _portable.value
 
 
-def tune_for_cpu(*arrays: Any) -> bool:
-    """Whether CPU kernels may be used: their rules need this machine and known sizes."""
-    known = all(isinstance(size, int) for array in arrays for size in array.shape)
-    return known and not is_portable() and platform() == "cpu"
-
-
 def options() -> dict[str, Any]:
     """Return the `compiler_options` for an outermost `jax.jit`; a nested one accepts none."""
-    chosen = dict(_accepted_cpu_options()) if tune_for_cpu() else {}
+    chosen = dict(_accepted_cpu_options()) if platform() == "cpu" and not is_portable() else {}
     if jax.config.values.get("jax_disable_most_optimizations"):
         chosen.pop("xla_backend_optimization_level", None)
     return chosen

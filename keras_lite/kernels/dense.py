@@ -1,50 +1,45 @@
-"""The product of a batch of vectors with a matrix."""
+"""The product of a batch of vectors with a matrix, and an embedding's rows."""
 
-import functools
+import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jax import lax
-from jax.custom_derivatives import SymbolicZero
 
-from keras_lite.kernels.compiler import tune_for_cpu
-
-# Below these sizes, copying an operand costs more than the faster product saves.
-_LEAST_ROWS, _LEAST_WEIGHTS = 256, 128 * 128
+from keras_lite.kernels import choice
+from keras_lite.kernels.native import origins
+from keras_lite.kernels.native.dense import Dense, Product, finished
+from keras_lite.kernels.native.lookup import Lookup
 
 
-def dense(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """Multiply the last axis of `x` by a matrix."""
+def dense(x: jax.Array, kernel: jax.Array, transposed: bool = False) -> jax.Array:
+    """Multiply the last axis of `x` by a matrix, or by its transpose without copying it."""
     x = jnp.asarray(x)
-    if x.ndim < 2 or not x.size or not tune_for_cpu(x, kernel):
-        return jnp.matmul(x, kernel)
-    # With several batch axes, XLA's CPU gradient copies both operands to transpose them.
-    rows = x.reshape(-1, x.shape[-1])
-    is_large = len(rows) >= _LEAST_ROWS and kernel.size >= _LEAST_WEIGHTS
-    multiply = _product if is_large and x.dtype == kernel.dtype == jnp.float32 else jnp.matmul
-    return multiply(rows, kernel).reshape(*x.shape[:-1], kernel.shape[-1])
+    chosen = choice.dense(x, kernel, transposed)
+    if chosen == choice.NATIVE:
+        return origins.noted(Dense(transposed), x, kernel, None)
+    if chosen == choice.REWRITTEN:
+        # With several batch axes, XLA's CPU gradient copies both operands to transpose them.
+        return Dense(transposed).plain(x, kernel, None)
+    return jnp.matmul(x, kernel.T if transposed else kernel)
 
 
-@jax.custom_jvp
-def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return x @ kernel
+def finish(y: jax.Array, bias: jax.Array | None, relu: bool) -> jax.Array:
+    """Add a bias to a product or a convolution that nothing else reads, and apply a relu if asked.
 
-
-@functools.partial(_product.defjvp, symbolic_zeros=True)
-def _product_jvp(
-    primals: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]
-) -> tuple[jax.Array, jax.Array]:
-    """Make the kernel's gradient a product whose left side is stored transposed.
-
-    XLA gives only such products to YNNPACK, its faster library. The barriers keep it from folding
-    the transposition, of the input or of the output's gradient, back into the product.
+    Where a native kernel made `y`, it does both before its sums leave the registers.
     """
-    (x, kernel), (dx, dkernel) = primals, tangents
-    stored, (inputs, outputs) = lax.optimization_barrier, kernel.shape
-    parts = [] if isinstance(dx, SymbolicZero) else [dx @ kernel]
-    if not isinstance(dkernel, SymbolicZero):
-        if x.size <= (len(x) + inputs) * outputs:
-            parts.append(jnp.einsum("ir,io->ro", stored(x.T), dkernel))
-        else:
-            parts.append(stored(jnp.einsum("oi,ri->or", stored(dkernel.T), x)).T)
-    return _product(x, kernel), functools.reduce(lax.add, parts)
+    origin = origins.find(y, origins.Made)
+    if (
+        origin is None
+        or not isinstance(origin.kernel, Product)
+        or (bias is None and not relu)
+        or (bias is not None and (bias.shape, bias.dtype) != (y.shape[-1:], y.dtype))
+    ):
+        return finished(y, bias, relu)
+    return dataclasses.replace(origin.kernel, relu=relu)(*origin.args[:2], bias)
+
+
+def lookup(table: jax.Array, ids: jax.Array) -> jax.Array:
+    """The row of `table` for each int32 id, or NaN if it has no such row."""
+    kernel = Lookup()
+    return (kernel if choice.lookup(table, ids) == choice.NATIVE else kernel.plain)(table, ids)

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from keras_lite.kernels.compiler import tune_for_cpu
+from keras_lite.kernels import choice
+from keras_lite.kernels.native.norm import Moments, RowNorm, by_columns
 
 Axes = int | tuple[int, ...] | None
-_PILOT_SHARE = 16
-_LEAST_CELLS = 2**17  # fewer stay in the cache, where a pass costs little
+Vector = jax.Array | None
 
 
 def moments(
@@ -48,24 +48,54 @@ def standardize(
 
 
 def by_batch(
-    x: jax.Array,
-    axes: tuple[int, ...],
-    where: jax.Array | None,
-    scale: jax.Array | None,
-    offset: jax.Array | None,
-    epsilon: float,
+    x: jax.Array, axis: int, where: Vector, scale: Vector, offset: Vector, epsilon: float
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Return `x` standardized by its own `moments`, and those moments."""
-    if where is not None or not tune_for_cpu(x) or x.size < _LEAST_CELLS or 0 not in axes:
-        mean, variance = moments(x, axes, where)
-        return standardize(x, mean, variance, scale, offset, epsilon), mean, variance
-    # Each array that a sum reads is stored first, so here all sums read the same one. The mean of
-    # a sixteenth of the rows is within four deviations of the whole mean: close enough to make
-    # E[x²] - E[x]² safe.
-    pilot = lax.stop_gradient(x[: -(-len(x) // _PILOT_SHARE)]).mean(axes, keepdims=True)
-    x = x - pilot
-    mean = x.mean(axes, keepdims=True)
-    variance = jnp.maximum((x * x).mean(axes, keepdims=True) - mean * mean, 0)
-    factor = lax.rsqrt(variance + epsilon) * (1 if scale is None else scale)
-    y = x * factor + ((0 if offset is None else offset) - mean * factor)
-    return y, pilot + mean, variance
+    """Return `x` standardized over all axes but `axis`, and its moments, which have no gradient."""
+    if choice.norm(x, scale, offset, is_last=axis == x.ndim - 1, mask=where) == choice.NATIVE:
+        y, mean, variance = by_columns(x, Moments(1, 1), scale, offset, epsilon)
+    else:
+        mean, variance = moments(x, tuple(i for i in range(x.ndim) if i != axis), where)
+        y = standardize(x, mean, variance, *_shaped(mean.shape, scale, offset), epsilon)
+    return y, *lax.stop_gradient((mean.ravel(), variance.ravel()))
+
+
+def by_group(
+    x: jax.Array,
+    axis: int,
+    groups: int,
+    where: Vector,
+    scale: Vector,
+    offset: Vector,
+    epsilon: float,
+) -> jax.Array:
+    """Standardize each example's `groups` of channels. `where` has only axes before `axis`."""
+    shape, split = x.shape, (groups, x.shape[axis] // groups)
+    if choice.norm(x, scale, offset, is_last=0 < axis == x.ndim - 1, mask=where) == choice.NATIVE:
+        return by_columns(x, Moments(len(x), split[1]), scale, offset, epsilon)[0]
+    x = x.reshape(*shape[:axis], *split, *shape[axis + 1 :])
+    where = None if where is None else jnp.expand_dims(where, range(where.ndim, x.ndim))
+    mean, variance = moments(x, tuple(i for i in range(1, x.ndim) if i != axis), where)
+    scale, offset = _shaped((*split, *[1] * len(shape[axis + 1 :])), scale, offset)
+    return standardize(x, mean, variance, scale, offset, epsilon).reshape(shape)
+
+
+def by_example(
+    x: jax.Array, axes: Axes, scale: Vector, offset: Vector, epsilon: float, centre: bool
+) -> jax.Array:
+    """Layer normalization over `axes` if it is to `centre`, and otherwise RMS normalization.
+
+    `scale` and `offset` broadcast against `x`.
+    """
+    is_last = axes in (-1, x.ndim - 1, (-1,), (x.ndim - 1,)) and all(
+        v is None or v.shape[-1:] == x.shape[-1:] == (v.size,) for v in (scale, offset)
+    )
+    if choice.norm(x, scale, offset, is_last=is_last) == choice.NATIVE:
+        return RowNorm(float(epsilon), centre)(x, *_shaped((-1,), scale, offset))
+    if centre:
+        return standardize(x, *moments(x, axes), scale, offset, epsilon)
+    y = x * lax.rsqrt(jnp.square(x).mean(axes, keepdims=True) + epsilon)
+    return y if scale is None else y * scale
+
+
+def _shaped(shape: tuple[int, ...], scale: Vector, offset: Vector) -> tuple[Vector, Vector]:
+    return jax.tree.map(lambda vector: vector.reshape(shape), (scale, offset))

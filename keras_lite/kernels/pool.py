@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from keras_lite.kernels import windows
-from keras_lite.kernels.compiler import tune_for_cpu
+from keras_lite.kernels import choice, windows
+from keras_lite.kernels.native.pool import MaxPool
 from keras_lite.kernels.windows import Ints
 
 # Each tap is written out, so larger windows would cost more compile time than they save.
@@ -19,21 +19,39 @@ _MOST_TAPS, _MOST_OVERLAPPING_TAPS = 27, 9
 
 def max_pool(x: jax.Array, window: Ints, strides: Ints, padding: str) -> jax.Array:
     """Take each window's maximum. The first of several equal maxima gets the gradient."""
-    pads = windows.explicit(padding, x, window, strides)
+    pads, chosen = windows.explicit(padding, x, window, strides), choice.max_pool(x)
+    if chosen == choice.NATIVE:
+        return MaxPool(_max_by_xla, window, strides, pads)(x)
+    return _max_by_xla(x, window, strides, pads, rewrite=chosen == choice.REWRITTEN)
+
+
+def average_pool(x: jax.Array, window: Ints, strides: Ints, padding: str) -> jax.Array:
+    """Take each window's mean, over the cells that are not padding."""
+    rewrite = window == strides and choice.rewrites(x)
+    return _average_by_xla(x, window, strides, padding, rewrite)
+
+
+# Compiled, for one program in an eager call, and one trace for all the layers of the same shape.
+@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4), inline=True)
+def _max_by_xla(
+    x: jax.Array, window: Ints, strides: Ints, pads: windows.Pads, rewrite: bool = True
+) -> jax.Array:
     floating = jnp.issubdtype(x.dtype, jnp.floating)
     most = _MOST_TAPS if window == strides else _MOST_OVERLAPPING_TAPS
-    if floating and tune_for_cpu(x) and math.prod(window) <= most:
+    if floating and rewrite and math.prod(window) <= most:
         return _max_of_taps(windows.pad(x, pads, -np.inf), window, strides)
     lowest = -np.inf if floating else np.array(jnp.iinfo(x.dtype).min, x.dtype)
     return _reduce(x, lowest, lax.max, window, strides, pads)
 
 
-def average_pool(x: jax.Array, window: Ints, strides: Ints, padding: str) -> jax.Array:
-    """Take each window's mean, over the cells that are not padding."""
+@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4), inline=True)
+def _average_by_xla(
+    x: jax.Array, window: Ints, strides: Ints, padding: str, rewrite: bool
+) -> jax.Array:
     pads = windows.explicit(padding, x, window, strides)
     dtype = jnp.result_type(x, float)
     x = x.astype(jnp.promote_types(dtype, jnp.float32))
-    if window == strides and tune_for_cpu(x):
+    if rewrite:
         total = windows.tiles(windows.pad(x, pads), window).sum(windows.tile_axes(len(window)))
     else:
         total = _reduce(x, 0.0, lax.add, window, strides, pads)

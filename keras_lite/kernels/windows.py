@@ -17,11 +17,25 @@ def spans(window: Ints, dilation: Ints) -> Ints:
     return tuple((size - 1) * rate + 1 for size, rate in zip(window, dilation))
 
 
-def explicit(padding: Padding, x: jax.Array, span: Ints, strides: Ints) -> Pads:
+def explicit(
+    padding: Padding, x: jax.Array, span: Ints, strides: Ints
+) -> tuple[tuple[int, int], ...]:
     """Turn "valid" or "same" into the cells added before and after each spatial axis."""
     if isinstance(padding, str):
-        return lax.padtype_to_pads(x.shape[1:-1], span, strides, padding.upper())
-    return padding
+        padding = lax.padtype_to_pads(x.shape[1:-1], span, strides, padding.upper())
+    return tuple(padding)
+
+
+def counts(x: jax.Array, span: Ints, strides: Ints, pads: Pads) -> Ints:
+    """Return how many windows fit along each spatial axis."""
+    axes = zip(x.shape[1:-1], pads, span, strides)
+    return tuple((size + sum(pad) - reach) // stride + 1 for size, pad, reach, stride in axes)
+
+
+def spread_counts(x: jax.Array, span: Ints, strides: Ints, pads: Pads) -> Ints:
+    """`counts` at a stride of one, once `x` has been spread out by `strides`."""
+    axes = zip(x.shape[1:-1], pads, span, strides)
+    return tuple((size - 1) * stride + sum(pad) - reach + 2 for size, pad, reach, stride in axes)
 
 
 def pad(x: jax.Array, pads: Pads, value: float = 0) -> jax.Array:

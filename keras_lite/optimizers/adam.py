@@ -10,6 +10,8 @@ import jax.numpy as jnp
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.kernels import rules
+from keras_lite.kernels.rules import Rule
 from keras_lite.optimizers.optimizer import Optimizer
 from keras_lite.optimizers.slots import filled
 
@@ -18,8 +20,7 @@ __all__ = ["Adam", "AdamW", "Adamax", "Lamb", "Nadam", "ScheduleFreeAdamW"]
 
 def follow(average: Variable, value: Tensor, keep: float) -> Tensor:
     """Move a running average towards `value`, keeping the share `keep` of it."""
-    old = average.value
-    return average.assign(old + (value - old) * (1 - keep))
+    return average.assign(rules.follow(average.value, value, keep))
 
 
 def step_number(optimizer: Optimizer) -> Tensor:
@@ -27,13 +28,17 @@ def step_number(optimizer: Optimizer) -> Tensor:
     return to_tensor(optimizer.iterations + 1, "float32")
 
 
+def adam_rate(rate: Tensor, step: Tensor, beta_1: float, beta_2: float) -> Tensor:
+    """The rate with both moments' biases corrected."""
+    return rate * jnp.sqrt(1 - beta_2**step) / (1 - beta_1**step)
+
+
 def adam_change(
     first: Tensor, second: Tensor, rate: Tensor, step: Tensor, *constants: float
 ) -> Tensor:
     """What Adam subtracts. Epsilon joins the second moment before its bias is corrected."""
-    beta_1, beta_2, epsilon = constants
-    size = rate * jnp.sqrt(1 - beta_2**step) / (1 - beta_1**step)
-    return first * size / (jnp.sqrt(second) + epsilon)
+    rate = adam_rate(rate, step, *constants[:2])
+    return Rule("adam", *constants).change([first, second], first, rate)
 
 
 class _TwoMoments(Optimizer):
@@ -84,12 +89,13 @@ class Adam(_TwoMoments):
             self._velocity_hats = self.add_optimizer_variables(variables, "velocity_hat")
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        first, second = self._moments(gradient, variable)
-        if self.amsgrad:
-            peak = self._velocity_hats[self._indices[variable]]
-            second = peak.assign(jnp.maximum(peak.value, second))
-        constants, step = (self.beta_1, self.beta_2, self.epsilon), step_number(self)
-        variable.assign_sub(adam_change(first, second, learning_rate, step, *constants))
+        i, rule = self._indices[variable], Rule("adam", self.beta_1, self.beta_2, self.epsilon)
+        rate = adam_rate(learning_rate, step_number(self), self.beta_1, self.beta_2)
+        if not self.amsgrad:
+            return self._follow(rule, gradient, rate, variable, self._momentums, self._velocities)
+        (first, second), peak = self._moments(gradient, variable), self._velocity_hats[i]
+        second = peak.assign(jnp.maximum(peak.value, second))
+        variable.assign_sub(rule.change([first, second], gradient, rate))
 
 
 class AdamW(Adam):

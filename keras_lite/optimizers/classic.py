@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from keras_lite.core.arguments import in_range
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.kernels.rules import Rule
 from keras_lite.optimizers.adam import follow
 from keras_lite.optimizers.optimizer import Optimizer
 from keras_lite.optimizers.slots import filled
@@ -47,12 +48,10 @@ class SGD(Optimizer):
         )
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        change = gradient * -learning_rate
-        if self.momentum:
-            held = self.momentums[self._indices[variable]]
-            speed = held.assign(held.value * self.momentum + change)
-            change = speed * self.momentum + change if self.nesterov else speed
-        variable.assign_add(change)
+        if not self.momentum:
+            return self._follow(Rule("sgd"), gradient, learning_rate, variable)
+        rule = Rule("nesterov" if self.nesterov else "momentum", self.momentum)
+        self._follow(rule, gradient, learning_rate, variable, self.momentums)
 
 
 class RMSprop(Optimizer):
@@ -92,6 +91,9 @@ class RMSprop(Optimizer):
             self._average_gradients = self.add_optimizer_variables(variables, "average_gradient")
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
+        if not self.centered and not self.momentum:
+            rule = Rule("rmsprop", self.rho, epsilon=self.epsilon)
+            return self._follow(rule, gradient, learning_rate, variable, self._velocities)
         i = self._indices[variable]
         power = follow(self._velocities[i], gradient * gradient, self.rho)
         if self.centered:
@@ -133,8 +135,8 @@ class Adagrad(Optimizer):
         self._accumulators = self.add_optimizer_variables(variables, "accumulator", start)
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        total = self._accumulators[self._indices[variable]].assign_add(gradient * gradient)
-        variable.assign_sub(learning_rate * gradient / jnp.sqrt(total + self.epsilon))
+        rule = Rule("adagrad", epsilon=self.epsilon)
+        self._follow(rule, gradient, learning_rate, variable, self._accumulators)
 
 
 class Adadelta(Optimizer):

@@ -19,6 +19,9 @@ from keras_lite.core.tensors import to_dense, to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.kernels import choice
+from keras_lite.kernels.native.update import unless, update
+from keras_lite.kernels.rules import Rule
 from keras_lite.optimizers.schedules import LearningRateSchedule
 from keras_lite.optimizers.slots import SlotOwner, filled
 from keras_lite.runtime.engine import Compiled
@@ -38,17 +41,18 @@ _OPTIONS = (
 _MAX_PROGRAMS = 8
 
 
-def only_if(condition: Tensor, update: Callable[[], Any]) -> None:
-    """Run `update`, and keep what it assigns only where `condition` holds."""
+def only_if(condition: Tensor, change: Callable[[], Any]) -> None:
+    """Run `change`, and keep what it assigns only where `condition` holds."""
     if not isinstance(condition, jax.core.Tracer):
         if condition:
-            update()
+            change()
         return
     # A select fuses into the update, while a branch would copy every buffer that it carries.
     with Frame() as frame:
-        update()
-    for variable in frame.written:
-        variable.assign(jax.lax.select(condition, frame.values[variable], variable._read()))
+        change()
+    old, new = [v._read() for v in frame.written], [frame.values[v] for v in frame.written]
+    for variable, value in zip(frame.written, unless(~condition, old, new)):
+        variable.assign(value)
 
 
 def unscaled(grads: list[Tensor], variables: list[Variable], scale: Tensor | None) -> list[Tensor]:
@@ -169,6 +173,20 @@ class Optimizer(Configurable, SlotOwner):
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
         """Update one variable. Subclasses write it."""
         raise NotImplementedError(f"{type(self).__name__} has no `update_step` method; write one.")
+
+    def _follow(
+        self, rule: Rule, gradient: Tensor, rate: Tensor, variable: Variable, *slots: list[Variable]
+    ) -> None:
+        """`update_step` by one of the common rules. Each list of `slots` has one per variable."""
+        state = [variable, *(kind[self._indices[variable]] for kind in slots)]
+        values, gradient, rate = [v.value for v in state], to_tensor(gradient), to_tensor(rate)
+        is_final = not self.use_ema and variable.constraint is None
+        if choice.update(values, gradient, rate, is_final) == choice.NATIVE:
+            for own, value in zip(state, update(rule, values, gradient, rate)):
+                own.assign(value)
+        else:
+            new = [v.assign(x) for v, x in zip(state[1:], rule.slots(values[1:], gradient, rate))]
+            variable.assign_sub(rule.change(new, gradient, rate))
 
     def exclude_from_weight_decay(
         self, var_list: Iterable[Variable] | None = None, var_names: Iterable[str] | None = None

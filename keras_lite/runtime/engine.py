@@ -17,6 +17,7 @@ from keras_lite.core.frames import Frame
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.kernels import compiler
+from keras_lite.kernels.native.update import is_in_place, unless
 from keras_lite.runtime.interrupts import gate
 
 _ARRAYS = (jax.Array, np.ndarray, np.generic)
@@ -46,6 +47,8 @@ class _RootFrame(Frame):
         self.touched[variable] = None
         if variable is self.fault:
             self._failed, self._guarded = value[0] != 0, set()
+        elif is_in_place(value):
+            self._guarded.discard(variable)
         elif self._failed is not None and variable in self._before:
             # Guarded now, not at the end, so that an optimizer reads the very slot that is stored.
             # Otherwise XLA computes the slot twice, from more arrays.
@@ -55,8 +58,10 @@ class _RootFrame(Frame):
 
     def updates(self) -> dict[Variable, Tensor]:
         """The final value of each written Variable, guarded by the checks that came after it."""
-        for variable in [v for v in self.written if v not in self._guarded and v is not self.fault]:
-            self.write(variable, self.values[variable])
+        if self._failed is not None:
+            open_ = [v for v in self.written if v in self._before and v not in self._guarded]
+            old, new = ([values[v] for v in open_] for values in (self._before, self.values))
+            self.values.update(zip(open_, unless(self._failed, old, new)))
         return {variable: self.values[variable] for variable in self.written}
 
 

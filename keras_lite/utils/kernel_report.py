@@ -1,4 +1,4 @@
-"""Tells which kernel each recurrent and attention layer of a model will run."""
+"""Tells which kernel each layer of a model will run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from keras_lite import tree
 from keras_lite.core import shapes
 from keras_lite.core.context import context
 from keras_lite.core.symbolic import KerasTensor
-from keras_lite.kernels import choice
+from keras_lite.kernels import choice, compiler
+from keras_lite.kernels.native import library
 
 _BATCH, _LENGTH = 32, 128
 
@@ -29,15 +30,28 @@ class KernelReport(list[KernelChoice]):
     def __repr__(self) -> str:
         rows = [("Layer", "Kernel", "Why not a faster one"), *self]
         first, second = (max(len(row[i]) for row in rows) for i in (0, 1))
-        return "\n".join(f"{a:{first}}  {b:{second}}  {c}".rstrip() for a, b, c in rows)
+        lines = [f"{a:{first}}  {b:{second}}  {c}".rstrip() for a, b, c in rows]
+        if compiler.platform() == "cpu":
+            build, reason = library.status()
+            lines.append(f"Native CPU kernels: {build or f'none, since {reason}'}.")
+        return "\n".join(lines)
 
 
-def explain_kernels(model: Any, inputs: Any = None, training: bool = True) -> KernelReport:
+def explain_kernels(
+    model: Any, inputs: Any = None, training: bool = True, every_layer: bool = False
+) -> KernelReport:
     """The kernel of each recurrent or attention layer on this machine, and why not a faster one.
 
-    Each row has `layer`, `kernel` and `reason`. The model is traced, not run. `inputs` is an
-    example batch, by default the model's own inputs; there an unknown batch size counts as 32 and
-    any other as 128.
+    Each row has `layer`, `kernel` and `reason`. The model is traced, not run. On a CPU, the printed
+    table ends with the build of the native kernels that is in use, or with why there is none.
+
+    Args:
+        model: A model or a layer.
+        inputs: An example batch. By default the model's own inputs, in which an unknown batch size
+            counts as 32 and any other as 128.
+        training: Whether to trace the model as in training.
+        every_layer: Whether products, embeddings, convolutions, max pooling and normalizations
+            get rows too.
     """
     inputs = getattr(model, "input", None) if inputs is None else inputs
     if inputs is None:
@@ -53,6 +67,6 @@ def explain_kernels(model: Any, inputs: Any = None, training: bool = True) -> Ke
     def note(kernel: str, reason: str) -> None:
         found[KernelChoice(context.layer.path, kernel, reason)] = None
 
-    with choice.listening(note):
+    with choice.listening(note, to_all=every_layer):
         shapes.infer(lambda x: model(x, training=training), tree.map_structure(sized, inputs))
     return KernelReport(found)

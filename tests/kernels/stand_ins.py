@@ -28,6 +28,7 @@ def install(monkeypatch, checked=False):
     fake = Cudnn()
     functions = {n: library.prototype(n)(fake.guarded(n)) for n in library.SIGNATURES}
     monkeypatch.setattr(limits, "capability", lambda: (9, 0))
+    monkeypatch.setattr(choice, "_tries_native", lambda request: False)
     monkeypatch.setattr(library, "_function", functions.__getitem__)
     monkeypatch.setattr(binding, "_stream", lambda context: 77)
     monkeypatch.setattr(flash, "_cudnn", functools.partial(attention, fake.calls))

@@ -8,9 +8,11 @@ import keras_lite as keras
 from keras_lite import layers, ops
 from keras_lite.kernels import choice, compiler
 from keras_lite.kernels.cudnn import limits
+from keras_lite.kernels.native import library
 from keras_lite.kernels.recurrent.cells import Cell
 from keras_lite.utils import explain_kernels
 from tests.kernels import stand_ins
+from tests.kernels.native_cases import needs_native
 
 
 @pytest.fixture(autouse=True)
@@ -31,21 +33,53 @@ def self_attention(length=4, depth=8, scores=False, dtype="bfloat16", **options)
     return row
 
 
-def test_each_layer_of_a_model_has_a_row():
+def sequence_model():
     inputs = keras.Input((None, 2))
     x = layers.Bidirectional(layers.LSTM(2, return_sequences=True), name="both")(inputs)
     x = layers.GRU(2, recurrent_dropout=0.1, return_sequences=True, name="noisy")(x)
-    model = keras.Model(inputs, layers.MultiHeadAttention(1, 2, name="heads")(x, x))
-    report = explain_kernels(model)
+    return keras.Model(inputs, layers.MultiHeadAttention(1, 2, name="heads")(x, x))
+
+
+@needs_native
+def test_each_recurrent_and_attention_layer_has_a_row():
+    report = explain_kernels(sequence_model())
     assert [row[:2] for row in report] == [
-        ("both", "fused scan"),
+        ("both", "native"),
         ("noisy", "scan"),
-        ("heads", "dense"),
+        ("heads", "native"),
     ]
-    assert repr(report).splitlines()[2] == "noisy  scan        recurrent dropout is active"
-    long = explain_kernels(model, np.zeros((1, 3000, 2)), training=False)
+    assert repr(report).splitlines()[2] == "noisy  scan    recurrent dropout is active"
+    assert repr(report).endswith(f"Native CPU kernels: {library.status().build}.")
+
+
+def test_without_native_kernels_the_report_says_why(monkeypatch, tmp_path):
+    monkeypatch.delenv("KERAS_LITE_NATIVE", raising=False)
+    monkeypatch.setattr(library, "_FOLDER", tmp_path)
+    monkeypatch.setattr(library, "status", library.status.__wrapped__)
+    long = explain_kernels(sequence_model(), np.zeros((1, 3000, 2)), training=False)
     assert [row.kernel for row in long] == ["fused scan", "fused scan", "blockwise"]
-    assert all("runs on a CPU" in row.reason for row in long)
+    assert all("install a C++17 compiler" in row.reason for row in long)
+    assert "Native CPU kernels: none, since the native kernels were not built" in repr(long)
+
+
+@needs_native
+def test_every_layer_can_have_a_row():
+    stack = [
+        layers.Conv2D(16, 3, name="first"),
+        layers.Conv2D(16, 3, name="wide"),
+        layers.BatchNormalization(axis=1, name="across"),
+        layers.MaxPooling2D(name="pool"),
+        layers.Dense(2, dtype="bfloat16", name="half"),
+    ]
+    model = keras.Sequential([keras.Input((12, 12, 3)), *stack], name="net")
+    assert explain_kernels(model) == []
+    assert explain_kernels(model, every_layer=True) == [
+        ("net/first", "native", ""),
+        ("net/wide", "native Winograd", ""),
+        ("net/across", "XLA", "the native kernel normalizes the last axis, without a mask"),
+        ("net/pool", "native", ""),
+        ("net/half", "XLA, rewritten for CPUs", "the native kernels take float32, not bfloat16"),
+    ]
 
 
 def test_a_model_with_no_input_needs_an_example():
@@ -55,7 +89,7 @@ def test_a_model_with_no_input_needs_an_example():
 
     with pytest.raises(ValueError, match="pass an example batch"):
         explain_kernels(Own())
-    assert explain_kernels(Own(name="own"), np.ones((1, 2, 1, 2)))[0][:2] == ("own", "dense")
+    assert explain_kernels(Own(name="own"), np.ones((1, 2, 1, 2)))[0].layer == "own"
 
 
 @pytest.mark.parametrize(

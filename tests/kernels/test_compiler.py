@@ -1,11 +1,11 @@
 import jax
 import numpy as np
 
-from keras_lite.kernels import compiler, norm
+from keras_lite.kernels import choice, compiler, norm
 
 
 def test_portable_is_part_of_the_trace_cache_key():
-    tuned = jax.jit(lambda: compiler.tune_for_cpu())
+    tuned = jax.jit(lambda: choice.rewrites())
     assert tuned()
     with compiler.portable():
         assert not tuned()
@@ -15,7 +15,7 @@ def test_portable_is_part_of_the_trace_cache_key():
 def test_options_stay_off_accelerators(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert compiler.options() == {}
-    assert not compiler.tune_for_cpu()
+    assert not choice.rewrites()
 
 
 def test_an_option_that_xla_lacks_is_dropped(monkeypatch):

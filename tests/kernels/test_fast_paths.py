@@ -1,4 +1,4 @@
-"""Each CPU kernel against the obvious one, under every transformation."""
+"""Each form that is rewritten for XLA's CPU code against the obvious one."""
 
 import contextlib
 import functools
@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from keras_lite.kernels import compiler, conv, dense, norm, pool
+from keras_lite.kernels import compiler, conv, dense, pool
 from keras_lite.kernels.activations import gelu
+from keras_lite.kernels.native import library
 
 
 def case(function, *shapes, **settings):
@@ -30,29 +31,18 @@ def pooling(function, x, window, strides, padding):
     return case(function, x, window=window, strides=strides, padding=padding)
 
 
-def batch_norm(x, scale, offset):
-    y, mean, variance = norm.by_batch(x, (0, 1), None, scale, offset, 1e-3)
-    return jnp.concatenate([y, (mean + variance) * x])
-
-
 @pytest.fixture(autouse=True)
-def small_arrays_count_as_large(monkeypatch):
-    monkeypatch.setattr(dense, "_LEAST_ROWS", 4)
-    monkeypatch.setattr(dense, "_LEAST_WEIGHTS", 4)
-    monkeypatch.setattr(norm, "_LEAST_CELLS", 4)
+def without_native_kernels(monkeypatch):
+    monkeypatch.setattr(library, "status", lambda: library.Status(reason="they are not under test"))
 
 
 CASES = {
     "dense": case(dense.dense, (1, 3, 4), (4, 5)),
-    "dense_widening": case(dense.dense, (2, 3, 4), (4, 5)),
-    "dense_narrowing": case(dense.dense, (4, 3, 6), (6, 2)),
     "gelu": case(gelu, (2, 30)),
     "pointwise": convolution((2, 5, 4, 3), (1, 1, 3, 2), (2, 1)),
     "blocks": convolution((2, 7, 5, 3), (3, 2, 3, 2), (3, 2), "valid"),
     "blocks_3d": convolution((2, 5, 6, 4, 2), (3, 2, 1, 2, 3), (2, 3, 2)),
     "patches": convolution((2, 8, 4, 3), (3, 3, 3, 2), (2, 1), "valid", (2, 1)),
-    "bands": convolution((3, 22, 4, 2), (3, 2, 2, 3), (2, 1)),
-    "bands_dilated": convolution((1, 13, 2), (3, 2, 3), (1,), "valid", (2,)),
     "few_groups": convolution((2, 7, 4), (3, 2, 6), (2,)),
     "many_groups": convolution((2, 5, 18), (2, 2, 9), (1,)),
     "depthwise": convolution((2, 21, 4, 3), (3, 2, 1, 6), (2, 2)),
@@ -93,26 +83,7 @@ def test_values_and_gradients(name):
     assert_same_as_portable(lambda a: (function(*a), gradient_of(function)(a)), arrays(shapes))
 
 
-def test_batch_norm_values_and_gradients():
-    assert_same_as_portable(
-        lambda a: (batch_norm(*a), gradient_of(batch_norm)(a)),
-        arrays([(18, 2, 3), (1, 1, 3), (1, 1, 3)]),
-    )
-
-
-@pytest.mark.parametrize("first_rows", [0, 500])
-def test_batch_norm_survives_a_large_mean_and_unusual_first_rows(first_rows):
-    x = arrays([(64, 3)])[0] + 10_000
-    x[:4] += first_rows
-    y, _, variance = jax.jit(lambda x: norm.by_batch(x, (0,), None, None, None, 0))(x)
-    exact = x.astype("float64")
-    np.testing.assert_allclose(variance[0], exact.var(0), rtol=1e-5)
-    np.testing.assert_allclose(y, (exact - exact.mean(0)) / exact.std(0), atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    "name", ["dense_narrowing", "bands_dilated", "depthwise_dilated", "max_tiles_padded"]
-)
+@pytest.mark.parametrize("name", ["depthwise_dilated", "max_tiles_padded"])
 def test_custom_derivatives_allow_forward_mode_second_order_and_vmap(name):
     function, shapes = CASES[name]
 

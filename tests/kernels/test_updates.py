@@ -39,5 +39,5 @@ def test_slots_are_updated_without_a_copy(name, options):
     program, arrays = Compiled(step).prepare(np.ones((30, 8), "float32"))
     state = [[v.value for v in group] for group in (program._written, program._kept)]
     text = program._run.lower(*state, arrays).compile().as_text()
-    assert re.search(r"f32\[30,8\]\S* fusion\(", text)
+    assert re.search(r"f32\[30,8\].* (fusion|custom-call)\(", text)
     assert not re.search(r"f32\[30,8\]\S* copy\(", text)

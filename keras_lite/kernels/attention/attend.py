@@ -7,12 +7,13 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from keras_lite.kernels import choice, compiler
+from keras_lite.kernels import choice
 from keras_lite.kernels.attention.blockwise import blockwise
-from keras_lite.kernels.attention.dense import Operands, dense, part_seed
+from keras_lite.kernels.attention.dense import Operands, dense
 from keras_lite.kernels.attention.masks import Masks
 from keras_lite.kernels.attention.splash import splash
 from keras_lite.kernels.cudnn.flash import flash, takes_lengths
+from keras_lite.kernels.native.attention import Attention
 from keras_lite.kernels.opaque import over_batch, transformable
 
 
@@ -46,6 +47,9 @@ def attend(
     portable = functools.partial(_portable, scale=scale, soft_cap=soft_cap, rate=rate, seed=seed)
     if kernel in (choice.DENSE, choice.BLOCKWISE):
         output, weights = portable(arrays, masks, return_weights=return_weights)
+    elif kernel == choice.NATIVE:
+        native = Attention(_like_native, scale, masks.causal, masks.window, rate)
+        output = native(query, key, value, masks.keys, masks.pairs, seed if rate else None)
     else:
         lengths = takes_lengths(query, key, masks, bias)
 
@@ -76,6 +80,13 @@ def _heads_first(arrays: Any, scale: float) -> Operands:
     return Operands(query * scale, key, value, arrays[3])
 
 
+def _like_native(arrays: Any, masks: Masks, scale: float, rate: float, seed: Any) -> Array:
+    # Asking for the weights keeps out the blockwise kernel, which would drop other ones.
+    output = _portable(arrays, masks, scale, None, rate, seed, return_weights=bool(rate))[0]
+    attending = masks.attending(arrays[0].shape[1], arrays[1].shape[1])
+    return output if attending is None else jnp.where(attending, output, 0)
+
+
 def _portable(
     arrays: Any,
     masks: Masks,
@@ -86,34 +97,11 @@ def _portable(
     return_weights: bool = False,
 ) -> tuple[Array, Array | None]:
     operands, weights = _heads_first(arrays, scale), None
-    batch, heads, queries, _ = operands.query.shape
-    keys, dtype = operands.key.shape[2], operands.query.dtype
+    queries, keys, dtype = operands.query.shape[2], operands.key.shape[2], operands.query.dtype
     if not return_weights and (size := choice.tile_size(*arrays[:2])):
         output = blockwise(operands, masks, soft_cap, rate, seed, size)
     else:
         allowed = masks.allowed(jnp.arange(queries), jnp.arange(keys))
-        triangle = masks.causal and masks.offset is None and not return_weights
-        if triangle and compiler.tune_for_cpu(*arrays[:2]) and batch * heads * queries**2 >= 2**20:
-            output = _in_halves(operands, allowed, soft_cap, rate, seed)
-        else:
-            output, weights = dense(operands, allowed, soft_cap, rate, seed)
+        output, weights = dense(operands, allowed, soft_cap, rate, seed)
     weights = weights.astype(dtype) if return_weights and weights is not None else None
     return jnp.swapaxes(output, 1, 2).astype(dtype), weights
-
-
-def _in_halves(operands: Operands, allowed: Any, soft_cap: Any, rate: float, seed: Any) -> Array:
-    """Causal attention without the quarter of the scores in which early queries meet late keys."""
-    query, key, value, bias = operands
-    half = query.shape[2] // 2
-    if bias is not None:
-        bias = jnp.broadcast_to(bias, (*bias.shape[:2], query.shape[2], key.shape[2]))
-    outputs = []
-    for i, (rows, seen) in enumerate(
-        [(slice(half), slice(half)), (slice(half, None), slice(None))]
-    ):
-        own_bias = None if bias is None else bias[:, :, rows, seen]
-        part = Operands(query[:, :, rows], key[:, :, seen], value[:, :, seen], own_bias)
-        outputs.append(
-            dense(part, allowed[:, :, rows, seen], soft_cap, rate, part_seed(seed, i))[0]
-        )
-    return jnp.concatenate(outputs, axis=2)

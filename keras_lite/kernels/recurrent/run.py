@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from keras_lite.kernels import choice
 from keras_lite.kernels.cudnn import rnn as cudnn
+from keras_lite.kernels.native.recurrent import Recurrent
 from keras_lite.kernels.recurrent.cells import Cell, States, Weights, plain
 from keras_lite.kernels.recurrent.fused import fused
 
@@ -29,6 +30,11 @@ def run(
         return cudnn.run(cell, x, mask, directions, persistent=kernel == choice.PERSISTENT)
     results: list[tuple[Any, States]] = []
     for weights, states in directions:
+        if kernel == choice.NATIVE:
+            groups = choice.recurrent_groups(*states[0].shape)
+            native = Recurrent(cell, sequences, reverse=bool(results), groups=groups)
+            results.append(native(x, mask, *weights, *(*states, None)[:2]))
+            continue
         if results:
             x, mask = x[:, ::-1], None if mask is None else mask[:, ::-1]
         if kernel == choice.SCAN:

@@ -19,7 +19,6 @@ class BaseConv(WeightedLayer):
     """
 
     rank: int
-    activation: Any
     filters: int
     depth_multiplier: int
     _more_paddings: tuple[str, ...] = ()
@@ -82,8 +81,6 @@ class BaseConv(WeightedLayer):
         self.input_spec = InputSpec(ndim=self.rank + 2, axes={axis: input_shape[axis]})
 
     def call(self, inputs: Tensor) -> Tensor:
-        x = self._convolve(inputs)
-        if self.bias is not None:
-            after = () if self.data_format == "channels_last" else (1,) * self.rank
-            x = x + self.bias.value.reshape(-1, *after)
-        return self.activation(x)
+        after = () if self.data_format == "channels_last" else (1,) * self.rank
+        bias = None if self.bias is None else self.bias.value.reshape(-1, *after)
+        return self._activated(self._convolve(inputs), bias)

@@ -9,7 +9,7 @@ from keras_lite.core.arguments import positive_int, unsupported
 from keras_lite.core.tensors import is_sparse
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
-from keras_lite.kernels.dense import dense
+from keras_lite.kernels.dense import dense, finish
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.layer import Layer
 
@@ -23,6 +23,8 @@ _RESOLVERS: dict[str, Any] = {
 
 class WeightedLayer(Layer):
     """A base for built-in layers with `<weight>_initializer` arguments and the like."""
+
+    activation: Any
 
     def enable_lora(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Refused: keras_lite has no LoRA."""
@@ -44,13 +46,18 @@ class WeightedLayer(Layer):
             options.setdefault(kind, getattr(self, f"{role or name}_{kind}", None))
         return self.add_weight(shape=shape, name=name, **options)
 
+    def _activated(self, product: Tensor, bias: Tensor | None) -> Tensor:
+        """`activation(product + bias)`, with as much as can be in the product's own kernel."""
+        is_relu = self.activation is activations.relu
+        x = finish(product, bias, is_relu)
+        return x if is_relu else self.activation(x)
+
 
 class Dense(WeightedLayer):
     """`activation(inputs @ kernel + bias)`, over the last axis."""
 
     _config_omit: tuple[str, ...] = ("lora_rank", "lora_alpha", "activity_regularizer")
     quantization_config = None
-    activation: Any
 
     def __init__(
         self,
@@ -94,4 +101,4 @@ class Dense(WeightedLayer):
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         kernel = self.kernel.value
         x = inputs @ kernel if is_sparse(inputs) else dense(inputs, kernel)
-        return self.activation(x if self.bias is None else x + self.bias.value)
+        return self._activated(x, None if self.bias is None else self.bias.value)

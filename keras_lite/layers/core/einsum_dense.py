@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from keras_lite.core.arguments import unsupported
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.initializers import VarianceScaling
-from keras_lite.kernels.dense import dense
+from keras_lite.kernels.dense import dense, finish
 from keras_lite.layers.core.dense import WeightedLayer
 
 _EQUATION = re.compile(r"(\.\.\.|)([a-zA-Z]+)(\.\.\.|),([a-zA-Z]+)->\1([a-zA-Z]+)\3")
@@ -28,7 +28,6 @@ class EinsumDense(WeightedLayer):
     _config_omit = ("lora_rank", "lora_alpha")
     _config_extra = ("activity_regularizer",)
     quantization_config = None
-    activation: Any
     kernel_initializer: Any
 
     def __init__(
@@ -112,11 +111,11 @@ class EinsumDense(WeightedLayer):
             self.bias = self._weight("bias", shape)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        x = self._product(inputs, self.kernel.value)
-        return self.activation(x if self.bias is None else x + self.bias.value)
+        bias = None if self.bias is None else self.bias.value
+        return self.activation(self._affine(inputs, self.kernel.value, bias))
 
-    def _product(self, x: Tensor, kernel: Tensor) -> Tensor:
-        """The einsum; as one matrix product if the input ends in the axes that start the kernel."""
+    def _affine(self, x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+        """One matrix product serves if the input ends in the axes that start the kernel."""
         count = sum(letter in self._from for letter in self._over)
         kept, summed = self._from[: len(self._from) - count], self._over[:count]
         batch = x.shape[: x.ndim - count]
@@ -127,7 +126,10 @@ class EinsumDense(WeightedLayer):
             or x.shape[len(batch) :] != kernel.shape[:count]
             or (not self._leading and x.ndim != len(self._from))
         ):
-            return jnp.einsum(self.equation, x, kernel)
+            return finish(jnp.einsum(self.equation, x, kernel), bias, relu=False)
         width = math.prod(kernel.shape[:count])
         product = dense(x.reshape(*batch, width), kernel.reshape(width, -1))
-        return product.reshape(*batch, *kernel.shape[count:])
+        shape = (*batch, *kernel.shape[count:])
+        if bias is not None and bias.shape == kernel.shape[count:]:
+            return finish(product, bias.ravel(), relu=False).reshape(shape)
+        return finish(product.reshape(shape), bias, relu=False)

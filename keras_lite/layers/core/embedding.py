@@ -12,7 +12,7 @@ from keras_lite.core.arguments import positive_int, unsupported
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import DType, Identifier, Shape, Tensor
-from keras_lite.kernels.dense import dense
+from keras_lite.kernels.dense import dense, lookup
 from keras_lite.layers.call import Call
 from keras_lite.layers.core.dense import WeightedLayer
 
@@ -73,8 +73,7 @@ class Embedding(WeightedLayer):
             f"0 to {self.input_dim - 1}; fix the data or raise `input_dim`.",
         )
         # Only the rows are cast, not the table. Where the check cannot run, a bad id gives NaN.
-        rows = self.embeddings._read().at[ids.astype("int32")]
-        rows = rows.get(mode="fill", wrap_negative_indices=False)
+        rows = lookup(self.embeddings._read(), ids.astype("int32"))
         return rows.astype(dtypes.jax_dtype(self.compute_dtype))
 
     def compute_mask(self, inputs: Tensor, mask: Tensor = None) -> Tensor:
@@ -118,10 +117,10 @@ class ReversibleEmbedding(Embedding):
     def call(self, inputs: Tensor, reverse: bool = False) -> Tensor:
         if not reverse:
             return super().call(inputs)
-        kernel = self.embeddings.value.T if self.tie_weights else self.reverse_embeddings.value
+        kernel = (self.embeddings if self.tie_weights else self.reverse_embeddings).value
         if self.reverse_dtype is not None:
             inputs, kernel = (to_tensor(x, self.reverse_dtype) for x in (inputs, kernel))
-        logits, cap = dense(inputs, kernel), self.logit_soft_cap
+        logits, cap = dense(inputs, kernel, transposed=self.tie_weights), self.logit_soft_cap
         return logits if cap is None else jnp.tanh(logits / cap) * cap
 
     def _mask_outputs(self, call: Call, outputs: Any, mask: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from keras_lite.core.types import Shape
+from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.core.dense import WeightedLayer
 
 
@@ -26,6 +26,9 @@ class ScaledNormalization(WeightedLayer):
     def _build_gamma_and_beta(self, shape: Shape) -> None:
         self.gamma = self._weight("gamma", shape, autocast=False) if self.scale else None
         self.beta = self._weight("beta", shape, autocast=False) if self.center else None
+
+    def _gamma_and_beta(self) -> list[Tensor | None]:
+        return [None if weight is None else weight.value for weight in (self.gamma, self.beta)]
 
 
 def sizes_along(axes: list[int], shape: Shape, layer_name: str) -> tuple[int, ...]:

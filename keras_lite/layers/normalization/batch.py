@@ -89,14 +89,11 @@ class BatchNormalization(ScaledNormalization):
         return y.astype(self.compute_dtype)
 
     def _by_batch(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        axes, where = self._cells(x, mask)
-        gamma, beta = (
-            None if weight is None else jnp.expand_dims(weight.value, axes)
-            for weight in (self.gamma, self.beta)
-        )
-        y, mean, variance = norm.by_batch(x, axes, where, gamma, beta, self.epsilon)
-        _track(self.moving_mean, mean.ravel(), self.momentum)
-        _track(self.moving_variance, variance.ravel(), self.momentum)
+        gamma, beta = self._gamma_and_beta()
+        axis, where = self.axis % x.ndim, self._cells(x, mask)[1]
+        y, mean, variance = norm.by_batch(x, axis, where, gamma, beta, self.epsilon)
+        _track(self.moving_mean, mean, self.momentum)
+        _track(self.moving_variance, variance, self.momentum)
         return y
 
     def _cells(self, x: Tensor, mask: Tensor | None) -> tuple[tuple[int, ...], Tensor | None]:

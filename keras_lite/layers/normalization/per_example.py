@@ -101,21 +101,12 @@ class GroupNormalization(ScaledNormalization):
         self.input_spec = InputSpec(ndim=len(input_shape), axes={self.axis: channels})
 
     def call(self, inputs: Tensor) -> Tensor:
-        axis, shape = self.axis % inputs.ndim, inputs.shape
-        split = (self.groups, shape[axis] // self.groups)
-        x = widened(inputs).reshape(*shape[:axis], *split, *shape[axis + 1 :])
-        mask, where = masks.own_mask(inputs), None
+        axis, mask, where = self.axis % inputs.ndim, masks.own_mask(inputs), None
         if mask is not None and mask.ndim <= axis and not quirks.keeps(self, Quirk.MASK_IGNORED):
-            where = masks.leading(mask.astype(bool), x.ndim)
-        mean, variance = norm.moments(x, tuple(i for i in range(1, x.ndim) if i != axis), where)
-        gamma, beta = (
-            weight
-            if weight is None
-            else weight.value.reshape(*split, *[1] * len(shape[axis + 1 :]))
-            for weight in (self.gamma, self.beta)
-        )
-        y = norm.standardize(x, mean, variance, gamma, beta, self.epsilon)
-        return y.reshape(shape).astype(self.compute_dtype)
+            where = mask.astype(bool)
+        gamma, beta = self._gamma_and_beta()
+        y = norm.by_group(widened(inputs), axis, self.groups, where, gamma, beta, self.epsilon)
+        return y.astype(self.compute_dtype)
 
 
 class RMSNormalization(Layer):

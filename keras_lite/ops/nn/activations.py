@@ -23,13 +23,13 @@ __all__ = [
 @op
 def relu(x: Tensor) -> Tensor:
     """`max(x, 0)`."""
-    return jax.nn.relu(x)
+    return kernels.relu(x)
 
 
 @op
 def relu6(x: Tensor) -> Tensor:
     """`x` clipped to the range from 0 to 6."""
-    return jax.nn.relu6(x)
+    return kernels.relu6(x)
 
 
 @op

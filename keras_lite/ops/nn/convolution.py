@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import jax
 import jax.numpy as jnp
 
 from keras_lite.core.arguments import int_tuple
@@ -21,14 +20,6 @@ from keras_lite.ops.nn.arguments import (
 )
 
 __all__ = ["conv", "conv_transpose", "depthwise_conv", "separable_conv"]
-
-
-def _compiled(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """One program for an eager call, and one trace for all the layers of the same shape."""
-    return jax.jit(kernel, static_argnums=(2, 3, 4), inline=True)
-
-
-_conv, _conv_transpose = _compiled(kernels.conv), _compiled(kernels.conv_transpose)
 
 
 def _prepared(
@@ -72,7 +63,7 @@ def conv(
         groups, rest = divmod(x.shape[-1], kernel.shape[-2])
         _require_channels(rest == 0 and kernel.shape[-1] % groups == 0, x, kernel)
         require_room(x, spans(kernel.shape[:-2], dilation), padding)
-        return _conv(x, kernel, strides, padding, dilation)
+        return kernels.conv(x, kernel, strides, padding, dilation)
 
     return on_channels_last(run, inputs, data_format)
 
@@ -142,6 +133,6 @@ def conv_transpose(
 
     def run(x: Tensor) -> Tensor:
         _require_channels(kernel.shape[-1] == x.shape[-1], x, kernel)
-        return _conv_transpose(x, kernel, strides, pads, dilation)
+        return kernels.conv_transpose(x, kernel, strides, pads, dilation)
 
     return on_channels_last(run, inputs, data_format)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -80,12 +79,13 @@ def layer_normalization(
 
     With `rms_scaling`, `x` is divided by its standard deviation but neither centred nor shifted.
     """
-    wide = widened(x)
-    mean, variance = norm.moments(wide, as_axes(axis))
-    if rms_scaling:
-        mean, beta = jnp.zeros_like(mean), None
+    wide, epsilon = widened(x), _or_default(epsilon)
     gamma, beta = _along(gamma, x, axis), _along(beta, x, axis)
-    y = norm.standardize(wide, mean, variance, gamma, beta, _or_default(epsilon))
+    if rms_scaling:
+        mean, variance = norm.moments(wide, as_axes(axis))
+        y = norm.standardize(wide, jnp.zeros_like(mean), variance, gamma, None, epsilon)
+    else:
+        y = norm.by_example(wide, as_axes(axis), gamma, beta, epsilon, centre=True)
     return y.astype(floating(x).dtype)
 
 
@@ -94,10 +94,8 @@ def rms_normalization(
     x: Tensor, scale: Tensor | None = None, axis: Axis = -1, epsilon: float | None = None
 ) -> Tensor:
     """Divide `x` by its root mean square over `axis`, and multiply by `scale`."""
-    wide = widened(x)
-    power = jnp.square(wide).mean(as_axes(axis), keepdims=True)
-    y = wide * jax.lax.rsqrt(power + _or_default(epsilon))
-    return (y if scale is None else y * scale).astype(floating(x).dtype)
+    y = norm.by_example(widened(x), as_axes(axis), scale, None, _or_default(epsilon), centre=False)
+    return y.astype(floating(x).dtype)
 
 
 @op

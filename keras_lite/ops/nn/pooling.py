@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -23,9 +22,6 @@ from keras_lite.ops.nn.arguments import (
 )
 
 __all__ = ["adaptive_average_pool", "adaptive_max_pool", "average_pool", "max_pool"]
-
-_max = jax.jit(kernels.max_pool, static_argnums=(1, 2, 3), inline=True)
-_average = jax.jit(kernels.average_pool, static_argnums=(1, 2, 3), inline=True)
 
 
 def _pool(
@@ -56,7 +52,7 @@ def max_pool(
     data_format: str | None = None,
 ) -> Tensor:
     """The maximum of each window. `strides` defaults to `pool_size`."""
-    return _pool(_max, inputs, pool_size, strides, padding, data_format)
+    return _pool(kernels.max_pool, inputs, pool_size, strides, padding, data_format)
 
 
 @op
@@ -68,7 +64,7 @@ def average_pool(
     data_format: str | None = None,
 ) -> Tensor:
     """The mean of each window, padding left out. `strides` defaults to `pool_size`."""
-    return _pool(_average, inputs, pool_size, strides, padding, data_format)
+    return _pool(kernels.average_pool, inputs, pool_size, strides, padding, data_format)
 
 
 def _adaptive(
