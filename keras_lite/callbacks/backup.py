@@ -47,7 +47,7 @@ class BackupAndRestore(Callback):
         return sorted(Path(self.backup_dir).glob(_PATTERN))
 
     def on_train_begin(self, logs: Logs = None) -> None:
-        self._run: Any = self.model._current_fit
+        self._run: Any = self.model._training_loops.current_fit
         if self._run is None:
             raise ValueError("BackupAndRestore works only in `fit`; save checkpoints in your loop.")
         found = self._backups()

@@ -20,7 +20,26 @@ from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 
 
-class Doubts(Variable):
+class Flag(Variable):
+    """A Variable that is written only inside programs. Their results for it go to a `Report`."""
+
+    _unwatched = Variable._unwatched | {"_owners", "_checks"}
+
+    def tell(self, value: np.ndarray) -> None:
+        """Raise or warn of what `value` says."""
+        raise NotImplementedError
+
+
+class Report(dict[Flag, Tensor]):
+    """What the checks of one call, or of one loop's steps, have found. No other call sees it."""
+
+    def raise_if_failed(self) -> None:
+        """Wait for the programs, raise their failure if there is one, and else voice doubts."""
+        for flag in sorted(self, key=lambda flag: isinstance(flag, Doubts)):
+            flag.tell(np.asarray(self[flag]))
+
+
+class Doubts(Flag):
     """A flag for each warning that a program may have reason to give, up to 256 of them."""
 
     def __init__(self) -> None:
@@ -33,15 +52,13 @@ class Doubts(Variable):
         is_this = np.arange(self.shape[0]) == list(self._owners).index((id(owner), message))
         self.assign(self._read() | is_this & ~plausible.all())
 
-    def voice(self) -> None:
-        """Wait for the program, and give the warnings that it flagged."""
-        flags = np.array(self._value) if self._owners else ()
-        for is_flagged, ((_, message), owner) in zip(flags, self._owners.items()):
+    def tell(self, value: np.ndarray) -> None:
+        for is_flagged, ((_, message), owner) in zip(value, tuple(self._owners.items())):
             if is_flagged:
                 warn_once(owner, message)
 
 
-class Fault(Variable):
+class Fault(Flag):
     """The number of the first failed check (0 for none) and the bits of the offending value."""
 
     def __init__(self) -> None:
@@ -61,13 +78,10 @@ class Fault(Variable):
         waiting = self._read()
         self.assign(jnp.where((waiting[0] != 0) | valid.all(), waiting, failure))
 
-    def raise_if_failed(self) -> None:
-        """Wait for the program, raise its failure if there is one, and else voice its doubts."""
-        if self._checks and (report := np.array(self._value))[0]:
-            self.assign(np.zeros(2, np.int32))
-            message, kind = self._checks[report[0] - 1]
-            raise _error(message, report[1:].view(kind)[0])
-        self.doubts.voice()
+    def tell(self, value: np.ndarray) -> None:
+        if value[0]:
+            message, kind = self._checks[value[0] - 1]
+            raise _error(message, value[1:].view(kind)[0])
 
 
 def _error(message: str, value: np.generic) -> ValueError:

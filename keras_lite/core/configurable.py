@@ -9,6 +9,7 @@ from typing import Any, Self
 from keras_lite.core import registry, serialization, traits
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config
+from keras_lite.core.watch import Watched
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -31,7 +32,7 @@ def takes_any_keyword(method: Any) -> bool:
 
 
 @declares(Trait.ALL)
-class Configurable:
+class Configurable(Watched):
     """Gives a class `get_config` and `from_config`.
 
     With `Trait.DERIVED_CONFIG`, the config has an entry for each constructor parameter, read from

@@ -5,13 +5,19 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from jax.extend import core as jax_core
 
+if TYPE_CHECKING:
+    from keras_lite.core.frames import Frame
+    from keras_lite.core.watch import Listener
+    from keras_lite.runtime.views import View
+
 
 class _Context(threading.local):
-    frame: Any = None  # the innermost state frame
+    frame: Frame | None = None  # the innermost state frame
     layer: Any = None  # the layer whose `call` is running
     training: bool | None = None
     autocast: str | None = None  # the dtype that floating Variables read as
@@ -24,6 +30,13 @@ class _Context(threading.local):
     producers: Any = None  # in a step: by the id of each layer output, it and its layer
     decoding: Any = None  # the run of a model on new positions only (layers/decoding.py)
     remat: Any = None  # the active RematScope
+    held_keys: dict[Any, Any] = {}  # by cell and kind, the dropout keys for a whole sequence
+    listener: Listener | None = None  # hears what a trace reads
+    view: View | None = None  # this thread's own view of Variables
+
+    def __init__(self) -> None:
+        #: What each layer's last call outside all frames passed to `add_loss`.
+        self.losses: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 
     @contextmanager
     def using(self, **values: Any) -> Iterator[None]:
@@ -38,17 +51,6 @@ class _Context(threading.local):
 
 context = _Context()
 
-
-class _Revision:
-    """Counts the changes that can outdate compiled code, so that checking for none is cheap."""
-
-    number = 0
-
-    def advance(self) -> None:
-        self.number += 1
-
-
-revision = _Revision()
 
 trace_state = jax_core.get_opaque_trace_state
 _UNTRACED_STATE = trace_state()
@@ -65,7 +67,7 @@ def is_eager() -> bool:
 def eagerly() -> Iterator[None]:
     """Step out of every transform and frame, so that what the block makes outlives them."""
     with (
-        context.using(frame=None, autocast=None, decoding=None),
+        context.using(frame=None, autocast=None, decoding=None, listener=None),
         jax_core.set_current_trace(_UNTRACED),
     ):
         yield

@@ -169,6 +169,7 @@ def _maybe_sparse(x: Any) -> Tensor:
 
 def _converter(annotation: Any, sparse: bool) -> Callable[[Any], Any] | None:
     convert = _maybe_sparse if sparse else _dense
+    # By name, since the three aliases are all `Any` once evaluated: users pass anything array-like.
     kind = str(annotation).split(" |")[0]
     if kind == "Tensors":
         return lambda items: items if items is None else [convert(item) for item in items]
@@ -197,10 +198,9 @@ def op(
     """
     if function is None:
         return functools.partial(op, operands=operands, spec=spec, sparse=sparse)
-    code = function.__code__
-    names = code.co_varnames[: code.co_argcount]
-    has_star = code.co_flags & inspect.CO_VARARGS
-    star = code.co_varnames[code.co_argcount + code.co_kwonlyargcount] if has_star else None
+    parameters = inspect.signature(function).parameters.values()
+    names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+    star = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "")
     declared = {name: _converter(kind, sparse) for name, kind in function.__annotations__.items()}
     declared.pop("return", None)
     by_name = {name: convert or unwrap for name, convert in declared.items()}

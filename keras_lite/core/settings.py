@@ -8,11 +8,11 @@ from typing import Any
 import jax
 
 from keras_lite.core.arguments import one_of
-from keras_lite.core.context import revision
+from keras_lite.core.watch import Watched
 
 
 @dataclass
-class _Settings:
+class _Settings(Watched):
     floatx: str = "float32"
     epsilon: float = 1e-7
     image_data_format: str = "channels_last"
@@ -26,15 +26,6 @@ class _Settings:
     max_epochs: int | None = None
     max_steps_per_epoch: int | None = None
     distribution: Any = None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        revision.advance()
-
-    def traced(self) -> tuple[Any, ...]:
-        """The settings that are baked into compiled code."""
-        switches = (self.flash_attention, self.value_checks, self.compiler_tuning)
-        return self.floatx, self.epsilon, self.image_data_format, id(self.distribution), *switches
 
 
 values = _Settings()

@@ -32,9 +32,35 @@ def replace_losses(losses: list[tuple[Any, Tensor]]) -> None:
         return
     # In the middle of a call, what its layers added earlier still counts.
     for layer, _ in losses if context.layer is None else ():
-        layer._losses.clear()
+        context.losses.pop(layer, None)
     for layer, loss in losses:
-        layer._losses.append(loss)
+        add_loss(layer, loss)
+
+
+def add_loss(layer: Any, loss: Tensor) -> None:
+    """Note a loss that `layer` added."""
+    if context.frame is not None:
+        context.frame.added_losses.append((layer, loss))
+    elif layer is not None:
+        context.losses.setdefault(layer, []).append(loss)
+
+
+def losses_of(layers: list[Any]) -> list[Tensor]:
+    """What these layers have added."""
+    if context.frame is None:
+        return [loss for layer in layers for loss in context.losses.get(layer, ())]
+    wanted = set(layers)
+    return [loss for layer, loss in context.frame.added_losses if layer in wanted]
+
+
+def clear_losses(layers: Callable[[], list[Any]]) -> None:
+    """Forget what `layers()` have added. They are listed only if there is something to forget."""
+    if (frame := context.frame) is None:
+        for layer in layers() if context.losses else ():
+            context.losses.pop(layer, None)
+    elif frame.added_losses:
+        unwanted = set(layers())
+        frame.added_losses = [pair for pair in frame.added_losses if pair[0] not in unwanted]
 
 
 class Effects:

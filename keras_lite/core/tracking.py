@@ -10,15 +10,15 @@ import optree
 
 from keras_lite import tree
 from keras_lite.core import traits
-from keras_lite.core.context import revision
 from keras_lite.core.traits import Trait
 from keras_lite.core.variable import Variable
+from keras_lite.core.watch import Watched, revision
 
 T = TypeVar("T")
 _CONTAINERS = (list, tuple, dict, set)
 
 
-class Tracked:
+class Tracked(Watched):
     """Keeps its members in the order they were first assigned, also inside containers.
 
     Layers, metrics, optimizers and seed generators are tracked. An attribute that is set through
@@ -36,15 +36,18 @@ class Tracked:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._untracked:
-            return object.__setattr__(self, name, value)
+            return super().__setattr__(name, value)
         previous = vars(self).get(name)
         is_property = isinstance(getattr(type(self), name, None), property)
-        object.__setattr__(self, name, value if is_property else self._adopt(value))
+        super().__setattr__(name, value if is_property else self._adopt(value))
         if previous is not value and next(_members_in(previous), None) is not None:
             self._forget_unreachable()
 
     def __delattr__(self, name: str) -> None:
-        object.__delattr__(self, name)
+        for member in _members_in(vars(self).get(name)):
+            if member in self._tracked_members:
+                self._tracked_members[member] = False
+        super().__delattr__(name)
         self._forget_unreachable()
 
     def _keep_member(self, member: T) -> T:
@@ -79,16 +82,16 @@ class Tracked:
         """Called once for each new member."""
 
     def _forget_unreachable(self) -> None:
-        revision.advance()
         skipped = {"_tracked_members", *self._untracked}
-        held = set(_members_in([v for name, v in vars(self).items() if name not in skipped]))
-        vars(self)["_tracked_members"] = {
-            m: kept for m, kept in self._tracked_members.items() if kept or m in held
-        }
+        held = set(_members_in([v for name, v in tuple(vars(self).items()) if name not in skipped]))
+        for member, is_kept in tuple(self._tracked_members.items()):
+            if not is_kept and member not in held:
+                del self._tracked_members[member]
+                revision.advance()
 
     def _direct_members(self, kind: type[T]) -> list[T]:
         """The members that are instances of `kind`."""
-        return [member for member in self._tracked_members if isinstance(member, kind)]
+        return [member for member in tuple(self._tracked_members) if isinstance(member, kind)]
 
     def _nested_members(self, kind: type[T]) -> list[T]:
         """This object and those reached through members of `kind`, each once, parents first."""

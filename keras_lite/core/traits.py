@@ -51,7 +51,8 @@ def has(item: Any, trait: Trait) -> bool:
 def method_has(item: Any, name: str, trait: Trait) -> bool:
     """Whether the method `name` of a class or an object comes from a class that has `trait`."""
     kind = item if isinstance(item, type) else type(item)
-    if kind is not item and name in vars(item):
+    # By `getattr`, so that a program which asks goes stale when the method is replaced.
+    if kind is not item and getattr(item, name) is vars(item).get(name):
         return False
     definer = next(base for base in kind.__mro__ if name in vars(base))
     is_patched = getattr(getattr(definer, name), "__module__", None) != definer.__module__

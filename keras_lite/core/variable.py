@@ -12,14 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import dtypes, naming, serialization, settings
+from keras_lite.core import claims, dtypes, naming, serialization, settings
 from keras_lite.core.arguments import no_more, one_of
-from keras_lite.core.context import context, eagerly, revision
+from keras_lite.core.context import context, eagerly
 from keras_lite.core.operators import Operators
 from keras_lite.core.types import DType, Shape, Tensor
+from keras_lite.core.watch import Watched
 
 
-class Variable(Operators):
+class Variable(Operators, Watched):
     """A mutable array, such as a weight.
 
     `initializer` is a value, or an initializer (or its name) to call with `shape` and `dtype`.
@@ -29,6 +30,7 @@ class Variable(Operators):
     regularizer: Callable[..., Any] | None = None
     constraint: Callable[..., Any] | None = None
     overwrite_with_gradient = False
+    _unwatched = frozenset({"_value", "_exclusive", "_initializer"})
     # True while nobody else can hold the buffer, so that a compiled step may overwrite it.
     _exclusive = False
     # Where a distribution keeps the value; None leaves that to JAX.
@@ -102,9 +104,29 @@ class Variable(Operators):
             return context.frame.read(self)
         return self._lend()
 
+    def _holder(self, writing: bool = False) -> Variable:
+        """This Variable, or its twin in this thread's view."""
+        return self if context.view is None else context.view.holder(self, writing)
+
     def _lend(self) -> jax.Array:
-        self._exclusive, context.used_state = False, True
+        """The stored array, which no step will overwrite from now on."""
+        context.used_state, holder = True, self._holder()
+        holder._value  # noqa: B018 - an initializer must not run while other threads wait
+        return claims.holding({self}, claims.NOTHING, holder._share)
+
+    def _share(self) -> jax.Array:
+        self._exclusive = False
         return self._value
+
+    def _store(self, value: jax.Array, exclusive: bool = False) -> None:
+        stored = self.__dict__  # a step does this for each weight, and `setattr` takes too long
+        stored["_value"], stored["_exclusive"] = value, exclusive
+
+    def _twin(self) -> Variable:
+        """A Variable that shares this one's buffer until either is written."""
+        twin = object.__new__(Variable)
+        vars(twin).update(vars(self), _value=self._share(), _exclusive=False)
+        return twin
 
     @property
     def value(self) -> Tensor:
@@ -125,7 +147,6 @@ class Variable(Operators):
     @trainable.setter
     def trainable(self, value: bool) -> None:
         self._trainable = bool(value)
-        revision.advance()
 
     @property
     def ndim(self) -> int:
@@ -151,7 +172,10 @@ class Variable(Operators):
             )
         with eagerly():
             placed = self._placed(value)
-        self._exclusive, self._initializer, self._value = False, None, placed
+        if self._is_deferred:  # a twin would run the initializer
+            self._store(placed)
+        self._initializer = None
+        claims.holding(claims.NOTHING, {self}, self._holder(writing=True)._store, placed)
         return placed
 
     def assign_add(self, value: Tensor) -> Tensor:
@@ -229,7 +253,7 @@ class Variable(Operators):
         return {**vars(self), "_value": value}
 
     def __repr__(self) -> str:
-        shown = "" if self._is_deferred else f", value={self._value}"
+        shown = "" if self._is_deferred else f", value={self._lend()}"
         return f"<Variable path={self.path}, shape={self.shape}, dtype={self.dtype}{shown}>"
 
 

@@ -14,7 +14,6 @@ from jax.sharding import NamedSharding
 
 from keras_lite.core import dtypes, masks, seeds, settings
 from keras_lite.core.arguments import no_more, one_of
-from keras_lite.core.context import revision
 from keras_lite.core.logging import warn
 from keras_lite.core.types import Shape
 from keras_lite.core.variable import Variable
@@ -230,4 +229,3 @@ def set_distribution(value: Distribution | None) -> None:
         raise ValueError(f"{value!r} is no distribution; pass DataParallel, ModelParallel or None.")
     move(seeds.global_generator().state, value and value._shardings[0])  # type: ignore[arg-type]
     settings.values.distribution = value
-    revision.advance()

@@ -63,7 +63,7 @@ def export(
 
 def _default_signature(model: Any) -> list[Any]:
     if model._node_graph is not None:
-        inputs = model._data_layout()["inputs"]
+        inputs = model._node_graph.named_inputs()
         return [inputs[0] if isinstance(inputs, list | tuple) and len(inputs) == 1 else inputs]
     if not model._build_shapes or None in model._build_shapes.values():
         raise ValueError(f"The inputs of '{model.name}' are unknown; pass `input_signature`.")

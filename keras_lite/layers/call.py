@@ -34,6 +34,12 @@ def signature_of_bound(method: Callable[..., Any]) -> inspect.Signature:
     return signature_of(method.__func__) if inspect.ismethod(method) else inspect.signature(method)
 
 
+def required_count(method: Callable[..., Any]) -> int:
+    """The number of positional arguments that a call of `method` needs."""
+    parameters = signature_of_bound(method).parameters.values()
+    return sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
+
+
 class Call:
     """Knows which arguments are tensors, and supplies `training` and masks where wanted."""
 

@@ -2,79 +2,73 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import numpy as np
 
-from keras_lite import dtype_policies, regularizers, tree
+from keras_lite import constraints, dtype_policies, initializers, regularizers, tree
 from keras_lite.core import (
+    dtypes,
     masks,
     naming,
     quirks,
     seeds,
     settings,
     shapes,
+    state,
     symbolic,
     tracebacks,
     traits,
 )
 from keras_lite.core.arguments import no_more, unsupported
 from keras_lite.core.configurable import named_parameters
-from keras_lite.core.context import context, eagerly, is_eager
+from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.operation import Operation
-from keras_lite.core.serialization import copy_through_config, quirks_of_new_layers
-from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.serialization import quirks_of_new_layers
+from keras_lite.core.tensors import is_tensor
+from keras_lite.core.tracking import Tracked
 from keras_lite.core.traits import Trait, declares
-from keras_lite.core.types import Config, Identifier, Shape, Tensor
+from keras_lite.core.types import Config, DType, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable, unwrap
-from keras_lite.layers.call import Call, shapes_of, signature_of_bound
+from keras_lite.layers import building, shortcut
+from keras_lite.layers.call import Call, required_count, shapes_of
 from keras_lite.layers.input_spec import check_inputs
-from keras_lite.layers.shortcut import CompiledCache
+from keras_lite.runtime import views
+from keras_lite.runtime.engine import Compiled
 
-
-def _marking_built(build: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a `build` method, so that a direct call of it does all that an automatic one does."""
-
-    @functools.wraps(build)
-    def wrapped(self: Layer, *args: Any, **kwargs: Any) -> Any:
-        if self._building:
-            return build(self, *args, **kwargs)
-        given = dict(signature_of_bound(self.build).bind(*args, **kwargs).arguments)
-        is_again = self.built and self._build_shapes is not None
-        if is_again and repr(given) == repr(self._build_shapes):
-            return None
-        vars(self).update(_building=True, _building_again=is_again)
-        try:
-            with eagerly(), self._naming_scope():
-                result = build(self, *args, **kwargs)
-        finally:
-            vars(self).update(_building=False, _building_again=False)
-        vars(self).update(built=True, _build_shapes=given)
-        return result
-
-    return wrapped
+# What belongs to this process and to its graphs, and so to no copy or pickle.
+_TRANSIENT = frozenset({"_build_state", "_compiled_cache", "_inbound_nodes"})
 
 
 @declares(Trait.ALL, family=True)
-class Layer(Operation, CompiledCache):
+class Layer(Operation, Tracked):
     """A computation with weights. Write `call`, and `build` for weights that depend on the input.
 
     `dtype` is a dtype or a policy. With `autocast`, floating inputs arrive in `compute_dtype`.
     """
 
+    built = False
     input_spec: Any = None
     supports_jit = True
-    _untracked = frozenset({"input_spec"})
+    lora_enabled = False
+    quantization_mode = None
+    _untracked = frozenset({"input_spec", "_build_shapes", "_first_output_shapes"})
+    _unwatched = _TRANSIENT | {"_build_shapes", "_first_output_shapes", "_met_quirks"}
     #: True for layers of strings and vocabularies: they take NumPy arrays and are never traced.
     _runs_on_host = False
-    _building = False
+    #: True for built-in layers that run the user's functions, which must stay debuggable.
+    _calls_user_code = False
+    #: False if an eager call should compile the inner layers one by one.
+    _compiles_whole = True
+    _build_state: building.BuildState
+    _compiled_cache: dict[Any, Compiled]
+    _trainable = True
     _build_shapes: dict[str, Shape] | None = None
     _first_output_shapes: Shape = None  # for the summary of a subclassed model
     _path: str | None = None
@@ -82,6 +76,11 @@ class Layer(Operation, CompiledCache):
     _supports_masking: bool | None = None
     #: See `core.quirks`. Only a layer that our first release pickled has no `_quirks` of its own.
     _quirks, _subject_to, _met_quirks = quirks.OF_KERAS_3_16, quirks.NONE, quirks.NONE
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        layer = super().__new__(cls, *args, **kwargs)
+        vars(layer).update(_build_state=building.BuildState(), _compiled_cache={})
+        return layer
 
     def __init__(
         self,
@@ -101,7 +100,7 @@ class Layer(Operation, CompiledCache):
         self._given_batch_shape = kwargs.pop("batch_input_shape", batch_shape)
         unsupported("quantization", quantization_config=kwargs.pop("quantization_config", None))
         no_more(type(self).__name__, kwargs)
-        vars(self).update(_losses=[], _remat_scope=context.remat, _quirks=quirks_of_new_layers())
+        vars(self).update(_remat_scope=context.remat, _quirks=quirks_of_new_layers())
         self.activity_regularizer = regularizers.get(activity_regularizer)
         self.dtype_policy = dtype
         self.autocast = autocast
@@ -110,10 +109,13 @@ class Layer(Operation, CompiledCache):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if inspect.isfunction(build := vars(cls).get("build")):
-            cls.build = _marking_built(build)  # type: ignore[method-assign]
+            cls.build = building.marking_built(build)  # type: ignore[method-assign]
 
     def _overrides_method(self, method: str) -> bool:
-        return method in vars(self) or getattr(type(self), method) is not getattr(Layer, method)
+        return getattr(getattr(self, method), "__func__", None) is not getattr(Layer, method)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _TRANSIENT}
 
     # Names and dtypes
 
@@ -124,13 +126,13 @@ class Layer(Operation, CompiledCache):
 
     def _naming_scope(self) -> AbstractContextManager[None]:
         """In a `with` block, new Variables get paths under this layer's."""
-        if "_losses" not in vars(self):
+        if "_remat_scope" not in vars(self):
             raise RuntimeError(
                 f"{type(self).__name__} was never initialized; start its `__init__` with "
                 "`super().__init__(**kwargs)`."
             )
         if self._path is None or not (
-            self.built or self._building or self._direct_members(Variable)
+            self.built or self._build_state.is_running or self._direct_members(Variable)
         ):
             inside = self._path is not None and context.path == self._path
             vars(self)["_path"] = self._path if inside else naming.scoped(self.name)
@@ -161,46 +163,236 @@ class Layer(Operation, CompiledCache):
     dtype = variable_dtype
     input_dtype = compute_dtype
 
+    # Weights, inner layers and added losses
+
+    def add_weight(
+        self,
+        *args: Any,
+        shape: Shape = None,
+        initializer: Identifier = None,
+        dtype: DType = None,
+        trainable: bool = True,
+        autocast: bool = True,
+        regularizer: Identifier = None,
+        constraint: Identifier = None,
+        aggregation: str = "none",
+        overwrite_with_gradient: bool = False,
+        layout: Any = None,
+        name: str | None = None,
+    ) -> Variable:
+        """Create a weight. Only `shape`, `initializer` and `dtype` may be given by position."""
+        if self._build_state.is_repeat:
+            raise ValueError(
+                f"Layer '{self.name}' already has its weights, for another shape; create a new "
+                "layer, or call `build` only if `built` is false."
+            )
+        named = (shape, initializer, dtype)
+        if (
+            len(args) > 3
+            or isinstance(args and args[0], str)
+            or named[: len(args)].count(None) < len(args)
+        ):
+            raise ValueError(
+                "`add_weight` takes only shape, initializer and dtype by position, each once; "
+                "pass the rest by keyword, as in `add_weight(shape=(3,), name='w')`."
+            )
+        shape, initializer, dtype = (*args, *named[len(args) :])
+        dtype = dtype or self.variable_dtype
+        if initializer is None:
+            initializer = "glorot_uniform" if dtypes.is_float_dtype(dtype) else "zeros"
+        with self._naming_scope():
+            weight = Variable(
+                initializers.get(initializer),
+                () if shape is None else shape,
+                dtype,
+                trainable,
+                autocast,
+                aggregation,
+                name=name,
+                layout=layout,
+            )
+        weight.regularizer = regularizers.get(regularizer)
+        weight.constraint = constraints.get(constraint)
+        weight.overwrite_with_gradient = overwrite_with_gradient
+        return self._keep_member(weight)
+
+    def add_variable(
+        self,
+        shape: Shape,
+        initializer: Identifier,
+        dtype: DType = None,
+        trainable: bool = True,
+        autocast: bool = True,
+        regularizer: Identifier = None,
+        constraint: Identifier = None,
+        layout: Any = None,
+        name: str | None = None,
+    ) -> Variable:
+        """Another spelling of `add_weight`."""
+        options = {"trainable": trainable, "autocast": autocast, "layout": layout, "name": name}
+        return self.add_weight(
+            shape, initializer, dtype, regularizer=regularizer, constraint=constraint, **options
+        )
+
+    def _on_new_member(self, member: Any) -> None:
+        if not self._trainable and isinstance(member, (Variable, Layer)):
+            member.trainable = False
+
+    def _direct_layers(self) -> list[Layer]:
+        """The layers that this one holds directly."""
+        return self._direct_members(Layer)
+
+    def _flatten_layers(self) -> list[Layer]:
+        """This layer and all those inside it, each once."""
+        return self._nested_members(Layer)
+
+    def _own_variables(self) -> list[Variable]:
+        """In the order of Keras's files: the ones created trainable come first."""
+        return sorted(
+            self._direct_members(Variable), key=lambda variable: not variable._born_trainable
+        )
+
+    @property
+    def trainable(self) -> bool:
+        """Whether training updates this layer's weights. Setting it reaches the inner layers."""
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        self._trainable = bool(value)
+        for variable in self._direct_members(Variable):
+            if variable._born_trainable:
+                variable.trainable = self._trainable
+        for layer in self._direct_layers():
+            layer.trainable = value
+
+    @property
+    def weights(self) -> list[Variable]:
+        """The weights of this layer and of those inside it."""
+        layers = self._flatten_layers()
+        return list(dict.fromkeys(w for layer in layers for w in layer._own_variables()))
+
+    @property
+    def variables(self) -> list[Variable]:
+        """`weights`, and the states of random generators."""
+        found: list[Variable] = []
+        for layer in self._flatten_layers():
+            found += layer._own_variables() + [
+                g.state for g in layer._direct_members(seeds.SeedGenerator)
+            ]
+        return list(dict.fromkeys(found))
+
+    def _where_trainable(self, variables: list[Variable], wanted: bool) -> list[Variable]:
+        return [v for v in variables if (self._trainable and v.trainable) == wanted]
+
+    @property
+    def trainable_weights(self) -> list[Variable]:
+        """The weights that training updates."""
+        return self._where_trainable(self.weights, True)
+
+    @property
+    def non_trainable_weights(self) -> list[Variable]:
+        """The weights that the optimizer leaves alone."""
+        return self._where_trainable(self.weights, False)
+
+    @property
+    def trainable_variables(self) -> list[Variable]:
+        """The variables that training updates."""
+        return self._where_trainable(self.variables, True)
+
+    @property
+    def non_trainable_variables(self) -> list[Variable]:
+        """The variables that the optimizer leaves alone."""
+        return self._where_trainable(self.variables, False)
+
+    @property
+    def metrics(self) -> list[Any]:
+        """The metrics kept as attributes, here and in the layers inside."""
+        members = (m for layer in self._flatten_layers() for m in layer._direct_members(Tracked))
+        return list(dict.fromkeys(m for m in members if getattr(m, "_is_metric", False)))
+
+    @property
+    def metrics_variables(self) -> list[Variable]:
+        """The variables of `metrics`."""
+        return list(dict.fromkeys(v for metric in self.metrics for v in metric.variables))
+
+    def get_weights(self) -> list[np.ndarray]:
+        """Copies of `weights`, as NumPy arrays."""
+        with views.snapshot(weights := self.weights):
+            return [weight.numpy() for weight in weights]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """Assign arrays to `weights`, in order. If any does not fit, nothing changes."""
+        self._assign_all(self.weights, list(weights))
+
+    def _assign_all(self, variables: list[Variable], values: list[Any]) -> None:
+        if len(values) != len(variables):
+            hint = "pass one array for each" if self.built else "build it first"
+            raise ValueError(
+                f"Layer '{self.name}' has {len(variables)} weights but got {len(values)}; {hint}."
+            )
+        views.assign_all(zip(variables, values))
+
+    def count_params(self) -> int:
+        """The number of scalars in `weights`."""
+        if not self.built:
+            raise ValueError(f"Layer '{self.name}' has no weights yet; call or build it first.")
+        return sum(int(np.prod(weight.shape)) for weight in self.weights)
+
+    def quantize(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refused: keras_lite has no quantization."""
+        raise NotImplementedError("keras_lite does not support quantization; use mixed precision.")
+
+    def save_own_variables(self, store: Any) -> None:
+        """Write this layer's own weights to `store`, under the keys "0", "1" and so on."""
+        for position, variable in enumerate(self._own_variables()):
+            store[str(position)] = variable
+
+    def load_own_variables(self, store: Any) -> None:
+        """Read what `save_own_variables` wrote."""
+        self._assign_all(self._own_variables(), [store[str(i)] for i in range(len(store.keys()))])
+
+    def add_loss(self, loss: Tensor) -> None:
+        """From `call`, add a scalar (or several) to the loss that training minimizes."""
+        for value in tree.flatten(unwrap(loss)):
+            if not is_tensor(value):
+                raise ValueError(
+                    f"`add_loss` got a {type(value).__name__}; call it inside a layer's `call`, "
+                    "on a tensor computed there."
+                )
+            state.add_loss(self, value)
+
+    def add_metric(self, *args: Any, **kwargs: Any) -> None:
+        """Gone since Keras 3: keep a metric as an attribute and update it in `call`."""
+        raise NotImplementedError(
+            "`add_metric` is gone since Keras 3; keep a `keras.metrics.Mean` as an attribute and "
+            "call its `update_state` in `call`."
+        )
+
+    @property
+    def losses(self) -> list[Tensor]:
+        """What the last call passed to `add_loss`, then the penalties on trainable weights."""
+        added = state.losses_of(self._flatten_layers())
+        weights = [w for w in self.trainable_weights if w.regularizer is not None]
+        return added + [w.regularizer(w._read()) for w in weights]  # type: ignore[misc]
+
     # Building
 
     def build(self, input_shape: Shape) -> None:
         """Create the weights. It runs before the first call, with `None` for unknown sizes."""
-        if not self._building and not self.built:
-            self._build_by_tracing({"input_shape": input_shape})
+        if not self._build_state.is_running and not self.built:
+            building.build_by_tracing(self, {"input_shape": input_shape})
         self.built = True
 
     def _has_unbuilt_sublayers(self) -> bool:
         return not all(layer.built for layer in self._flatten_layers()[1:])
 
-    def _build_by_tracing(self, given: dict[str, Shape]) -> None:
-        """Build the inner layers from shapes alone, by a symbolic call."""
-        vars(self)["_build_shapes"] = given
-        if not self._has_unbuilt_sublayers():
-            return
-        try:
-            self._spec_for_shapes(given, self.input_dtype)
-        except TypeError as error:
-            try:  # shapes do not tell whether the inputs are ids
-                self._spec_for_shapes(given, "int32")
-            except TypeError:
-                raise error from None
-
-    def _spec_for_shapes(self, given: dict[str, Shape], dtype: str) -> Any:
-        specs = {
-            name.removesuffix("_shape"): tree.map_shape_structure(
-                lambda shape: shape if shape is None else KerasTensor(shape, dtype), nest
-            )
-            for name, nest in given.items()
-        }
-        first = specs.pop(next(iter(specs)))
-        return shapes.infer(self.__call__, first, **specs)
-
     def _build_for(self, call: Call) -> None:
         if self._overrides_method("build"):
             with self._naming_scope():
-                self.build(**_arguments_for(self.build, call.shapes(), self))
+                self.build(**building.arguments_for(self.build, call.shapes(), self))
         elif found := call.shapes():
-            vars(self)["_build_shapes"] = self._shapes_to_remember(found)
+            self._build_shapes = self._shapes_to_remember(found)
         self.built = True
 
     def _shapes_to_remember(self, found: dict[str, Shape]) -> dict[str, Shape]:
@@ -221,9 +413,9 @@ class Layer(Operation, CompiledCache):
             k: v if v is None else tree.map_shape_structure(tuple, v) for k, v in given.items()
         }
         if self._overrides_method("build"):
-            self.build(**_arguments_for(self.build, given, self))
-        elif len(given) >= _required_count(self.call) and any(given.values()):
-            self._build_by_tracing(given)
+            self.build(**building.arguments_for(self.build, given, self))
+        elif len(given) >= required_count(self.call) and any(given.values()):
+            building.build_by_tracing(self, given)
             self.built = True
 
     # Calling
@@ -232,14 +424,8 @@ class Layer(Operation, CompiledCache):
         try:
             if symbolic.any_symbolic(args, kwargs):
                 return self.symbolic_call(*args, **kwargs)
-            if (
-                self.built
-                and is_eager()
-                and (compiled := self._compiled_call_for(args, kwargs)) is not None
-            ):
-                if context.layer is None:
-                    self._clear_losses()
-                return compiled(context.training, context.autocast, args, kwargs)
+            if is_eager():
+                return shortcut.call_eagerly(self, args, kwargs)
             return self._run_call(args, kwargs)
         except Exception as error:
             tracebacks.name_layer(error, self, (args, kwargs))
@@ -250,7 +436,7 @@ class Layer(Operation, CompiledCache):
     def _run_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with self._naming_scope():
             if context.layer is None:
-                self._clear_losses()
+                state.clear_losses(self._flatten_layers)
             call = self._bind_and_build(*self._convert_arguments(args, kwargs))
             training = call.training
             training = context.training if training is None else training
@@ -263,7 +449,7 @@ class Layer(Operation, CompiledCache):
                 with nullcontext() if self._runs_on_host else jax.named_scope(self.name):
                     outputs = unwrap(self._invoke_call(call))
                 if self._first_output_shapes is None:
-                    vars(self)["_first_output_shapes"] = shapes_of(outputs)
+                    self._first_output_shapes = shapes_of(outputs)
                 outputs = self._mask_outputs(call, outputs, mask)
                 if self.activity_regularizer is not None:
                     self._regularize_activity(outputs)
@@ -292,8 +478,10 @@ class Layer(Operation, CompiledCache):
         call = Call(self, args, kwargs)
         if self.input_spec is not None:
             check_inputs(self.input_spec, call.first, self.name)
-        if not self.built:
-            self._build_for(call)
+        if not self.built or self._build_state.is_running:
+            with self._build_state.lock:
+                if not self.built:
+                    self._build_for(call)
         return call
 
     def _invoke_call(self, call: Call) -> Any:
@@ -381,7 +569,7 @@ class Layer(Operation, CompiledCache):
             if not self._overrides_method("compute_output_spec"):
                 return self.compute_output_spec(*args, **kwargs)
             outputs = self.compute_output_spec(*call.args, **call.kwargs)
-            return self._with_symbolic_masks(call, outputs)
+            return building.with_symbolic_masks(self, call, outputs)
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         """The outputs for symbolic arguments: from `compute_output_shape`, or else by tracing."""
@@ -391,44 +579,15 @@ class Layer(Operation, CompiledCache):
                 return shapes.infer(lambda *a, **k: self._run_call(a, k), *args, **kwargs)
             if self._has_unbuilt_sublayers():
                 shapes.infer(lambda *a, **k: self._run_call(a, k), *args, **kwargs)
-            rule = self.compute_output_shape
-            outputs = tree.map_shape_structure(
-                lambda shape: shape if shape is None else KerasTensor(shape, self.compute_dtype),
-                rule(**_arguments_for(rule, call.shapes(), self)),
-            )
-            return self._with_symbolic_masks(call, outputs)
-
-    def _with_symbolic_masks(self, call: Call, outputs: Any) -> Any:
-        mask = call.supply_masks()
-        if not self.supports_masking or masks.masks_of(outputs) is not None:
-            return outputs
-        if self._overrides_method("compute_mask") and not self._runs_on_host:
-            mask = shapes.infer(self.compute_mask, call.first, mask)
-        outputs = symbolic.substitute(outputs, symbolic.fresh)
-        for tensor, new in zip(symbolic.tensors_in(outputs), tree.flatten(mask)):
-            tensor._keras_mask = new
-        return outputs
+            return building.spec_by_rule(self, call)
 
     def compute_output_shape(self, *args: Shape, **kwargs: Shape) -> Shape:
         """The output shapes for these input shapes. Override it only if `call` can't be traced."""
         names = [f"{name}_shape" for name in named_parameters(type(self).call)] or ["input_shape"]
         given = {**dict(zip(names, args)), **kwargs}
         with context.using(defer_initializers=True):
-            outputs = self._stand_in()._spec_for_shapes(given, self.input_dtype)
+            outputs = building.spec_for_shapes(building.stand_in(self), given, self.input_dtype)
         return tree.map_structure(lambda x: x if x is None else x.shape, outputs)
-
-    def _stand_in(self) -> Layer:
-        """A layer to trace for shapes alone: this one, or a twin if tracing would build it."""
-        if self._overrides_method("compute_output_shape"):
-            raise NotImplementedError(
-                f"{type(self).__name__}.compute_output_shape calls the base method, which has no "
-                "rule; return the shape itself, or delete the override to have it derived."
-            )
-        return (
-            self
-            if self.built or not traits.has(self, Trait.DERIVED_CONFIG)
-            else copy_through_config(self)
-        )
 
     def _config_parameters(self, constructor: Any) -> list[str]:
         return [] if constructor is Layer.__init__ else named_parameters(constructor)
@@ -449,26 +608,3 @@ def _is_data(value: Any) -> bool:
         if isinstance(value := value[0], (int, float, str, bytes)):
             return not isinstance(value, bool)
     return False
-
-
-def _required_count(method: Callable[..., Any]) -> int:
-    parameters = signature_of_bound(method).parameters.values()
-    return sum(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
-
-
-def _arguments_for(method: Callable[..., Any], given: dict[str, Shape], layer: Layer) -> Config:
-    """The shapes that `method` asks for: the first input's, or several by `<argument>_shape`."""
-    parameters = signature_of_bound(method).parameters.values()
-    named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    arguments = {p.name: given[p.name] for p in named if p.name in given}
-    if named:
-        arguments.setdefault(named[0].name, next(iter(given.values()), None))
-    for parameter in named:
-        if parameter.name not in arguments and parameter.default is parameter.empty:
-            if not parameter.name.endswith("_shape"):
-                raise ValueError(
-                    f"{type(layer).__name__}.{method.__name__} has the parameter "
-                    f"`{parameter.name}`; name it after an argument of `call`, plus `_shape`."
-                )
-            arguments[parameter.name] = None
-    return arguments

@@ -104,10 +104,11 @@ class RematScope:
 
 
 def _with_recomputed_activation(layer: Any, run: Callable[[], Any]) -> Any:
-    if not callable(activation := vars(layer).get("activation")):
-        return run()
-    vars(layer)["activation"] = remat(activation)
-    try:
-        return run()
-    finally:
-        vars(layer)["activation"] = activation
+    with layer._build_state.lock:  # or two threads could leave the wrapper in place
+        if not callable(activation := getattr(layer, "activation", None)):
+            return run()
+        vars(layer)["activation"] = remat(activation)
+        try:
+            return run()
+        finally:
+            vars(layer)["activation"] = activation

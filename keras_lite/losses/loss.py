@@ -122,8 +122,8 @@ class LossFunctionWrapper(Loss):
         vars(self).update(kwargs)
 
     def call(self, y_true: Any, y_pred: Any) -> Tensor:
-        return call_paired(self.fn, y_true, y_pred, **{k: vars(self)[k] for k in self._options})
+        return call_paired(self.fn, y_true, y_pred, **{k: getattr(self, k) for k in self._options})
 
     def _base_config(self) -> Config:
-        options = {key: serialize_keras_object(vars(self)[key]) for key in self._options}
+        options = {key: serialize_keras_object(getattr(self, key)) for key in self._options}
         return {**super()._base_config(), **options}

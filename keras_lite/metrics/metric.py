@@ -220,7 +220,7 @@ class MeanMetricWrapper(Mean):
         mask, dtype = masks.get_mask(y_pred), self._state_dtype
         y_true = pairing.converted(y_true, None if takes_class_numbers(self._fn) else dtype)
         y_pred = pairing.converted(y_pred, dtype)
-        options = {key: vars(self)[key] for key in self._options}
+        options = {key: getattr(self, key) for key in self._options}
         with checks.only_where(pairing.counted(sample_weight, mask), self):
             if takes_logits(self):
                 inputs.expect_logits(y_pred)
@@ -233,5 +233,5 @@ class MeanMetricWrapper(Mean):
         self._take(values, sample_weight, mask)
 
     def _base_config(self) -> Config:
-        options = {key: vars(self)[key] for key in self._options if key not in self._config_omit}
+        options = {key: getattr(self, key) for key in self._options if key not in self._config_omit}
         return {**super()._base_config(), **options}

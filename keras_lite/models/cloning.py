@@ -71,7 +71,7 @@ class _Cloner:
                 input_tensors = tree.map_structure(
                     lambda x: copy_through_config(x._node.operation).output, graph.inputs
                 )
-            outputs = graph.run(model._flat_inputs(input_tensors), self._step)
+            outputs = graph.run(graph.flattened(input_tensors), self._step)
             kind = type(model) if model._is_saved_as_graph() else Model
             twin = kind(input_tensors, outputs, name=model.name)
         elif self._clone or self._call or self._recursive or input_tensors is not None:

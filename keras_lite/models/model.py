@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from keras_lite import tree
 from keras_lite.core import registry, serialization, symbolic, traits
 from keras_lite.core.context import context
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Shape
+from keras_lite.core.variable import Variable
+from keras_lite.data.batches import arrange
+from keras_lite.layers.encoding.base import is_traced
 from keras_lite.layers.layer import Layer
-from keras_lite.models import graph_config, summary
-from keras_lite.models.graph_model import GraphModel, graph_from_inputs, layers_of
-from keras_lite.models.persistence import Persistence
+from keras_lite.layers.network import Network, network_between, producer, unwrapped
+from keras_lite.models import graph_config, persistence, summary
+from keras_lite.saving import configs, files
+from keras_lite.saving.files import FilePath
+from keras_lite.training import host
+from keras_lite.training.trainer import Trainer
 
 
 def _names_a_graph(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -20,7 +27,7 @@ def _names_a_graph(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 
 @declares(Trait.ALL)
-class Model(Persistence, GraphModel):
+class Model(Trainer):
     """`Model(inputs, outputs)` is the graph between two tensors. Or subclass it with a `call`."""
 
     _is_functional = False
@@ -38,18 +45,65 @@ class Model(Persistence, GraphModel):
     def _init_graph(
         self, inputs: Any = None, outputs: Any = None, name: str | None = None, **kwargs: Any
     ) -> None:
-        graph = graph_from_inputs(inputs, outputs)
         # Each input is cast to the dtype of its Input instead.
         super().__init__(name=name, **{"autocast": False, **kwargs})
+        graph = network_between(inputs, outputs, self.name)
         self._is_functional = True
-        self._graph_layers = layers_of(graph)
+        self._graph_layers = graph.layers
         self._set_graph(graph)
 
-    def _follows_edits(self) -> bool:
-        return False
+    def _set_graph(self, graph: Network) -> None:
+        self._node_graph = graph
+        self.inputs, self.outputs = list(graph.flat_inputs), list(graph.flat_outputs)
+        self.output_names = [producer(tensor) for tensor in graph.flat_outputs]
+        self.input_shape, self.output_shape = _shapes(graph.inputs), _shapes(graph.outputs)
+        self.built = True
+
+    # Calling
+
+    @property
+    def input(self) -> Any:
+        """The symbolic input, or the nest of them."""
+        return super().input if self._node_graph is None else self._node_graph.inputs
+
+    @property
+    def output(self) -> Any:
+        """The symbolic output, or the nest of them."""
+        return super().output if self._node_graph is None else self._node_graph.outputs
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. A subclass that is no graph of layers writes it."""
+        if self._node_graph is None:
+            return super().call(*args, **kwargs)
+        return self._call_graph(*args, **kwargs)
+
+    def _convert_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run the host layers first, while text is still text and ids still have 64 bits."""
+        split = host.split_of(self)
+        if split and self._node_graph and len(args) == 1 and "mask" not in kwargs:
+            x = args[0]
+            if not isinstance(x, host.Prepared) and not any(map(is_traced, tree.flatten(x))):
+                args = (split.prepare(arrange(x, "x", self._node_graph.named_inputs())),)
+        return super()._convert_arguments(args, kwargs)
+
+    def _call_graph(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        assert self._node_graph is not None
+        if isinstance(inputs, host.Prepared) and (split := host.split_of(self)):
+            return unwrapped(split.finish(inputs))
+        return self._node_graph.call(inputs, mask)
+
+    def _output_spec(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not self.built and host.has_host_layers(self):  # their shapes cannot be traced
+            with self._naming_scope():
+                self._bind_and_build(args, kwargs)
+        if (graph := self._plain_graph()) is None or len(args) != 1 or "mask" in kwargs:
+            return super()._output_spec(args, kwargs)
+        return graph.output_spec(args[0])
 
     def _shapes_to_remember(self, found: dict[str, Shape]) -> dict[str, Shape]:
         return found if len(found) > 1 else super()._shapes_to_remember(found)
+
+    # Inspecting
 
     @property
     def layers(self) -> list[Layer]:
@@ -100,6 +154,72 @@ class Model(Persistence, GraphModel):
     def _repr_html_(self) -> str:
         return summary.Summary(self).html()
 
+    # Saving
+
+    def save(
+        self,
+        filepath: FilePath,
+        overwrite: bool = True,
+        zipped: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Save the whole model; see `saving.save_model`."""
+        files.save_model(self, filepath, overwrite, zipped, **kwargs)
+
+    def save_weights(
+        self, filepath: FilePath, overwrite: bool = True, max_shard_size: float | None = None
+    ) -> None:
+        """Save the weights and the optimizer's state; see `saving.save_weights`."""
+        files.save_weights(self, filepath, overwrite, max_shard_size)
+
+    def load_weights(self, filepath: FilePath, skip_mismatch: bool = False, **kwargs: Any) -> None:
+        """Load the weights of any saved file; see `saving.load_weights`."""
+        files.load_weights(self, filepath, skip_mismatch, **kwargs)
+
+    def to_json(self, **kwargs: Any) -> str:
+        """The architecture as JSON text, for `model_from_json`. `kwargs` go to `json.dumps`."""
+        with serialization.session("writing", fresh=True):
+            return configs.to_text(serialization.serialize_keras_object(self), self.name, **kwargs)
+
+    def export(
+        self,
+        filepath: FilePath,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """Write the forward pass with its weights, as "onnx" or "stablehlo", for any batch size.
+
+        `input_signature` lists an InputSpec, KerasTensor or array (or a nest) for each argument;
+        it defaults to the model's inputs.
+        """
+        from keras_lite.export.formats import export
+
+        export(self, filepath, format, verbose, input_signature, **kwargs)
+
+    def get_state_tree(self, value_format: str = "backend_tensor") -> dict[str, Any]:
+        """The values of all variables, in four groups of dicts nested by their paths."""
+        return persistence.state_tree(self, value_format)
+
+    def set_state_tree(self, state_tree: dict[str, Any]) -> None:
+        """Assign all or part of what `get_state_tree` gave. A misfit changes nothing."""
+        persistence.assign_state_tree(self, state_tree)
+
+    def _state_groups(self) -> dict[str, list[Variable]]:
+        return {
+            "trainable_variables": self.trainable_variables,
+            "non_trainable_variables": self.non_trainable_variables,
+            "optimizer_variables": self.optimizer.variables if self.optimizer else [],
+            "metrics_variables": self.metrics_variables,
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return persistence.reduced(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return persistence.copied(self)
+
     def _is_saved_as_graph(self) -> bool:
         """False for a subclass whose constructor builds the graph from arguments of its own."""
         return self._is_functional and (
@@ -129,6 +249,11 @@ class Model(Persistence, GraphModel):
 
     def get_build_config(self) -> Config | None:
         return {"input_shape": None} if self._is_functional else super().get_build_config()
+
+
+def _shapes(structure: Any) -> Any:
+    flat = tree.flatten(structure)
+    return flat[0].shape if len(flat) == 1 else tree.map_structure(lambda x: x.shape, structure)
 
 
 _GRAPH_KEYS = ("layers", "input_layers", "output_layers", "trainable")

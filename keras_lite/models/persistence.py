@@ -1,112 +1,64 @@
-"""The methods of Model that save, load, copy and export it."""
+"""A model as plain data: a tree of its values, the bytes of a pickle, or JSON text."""
 
 from __future__ import annotations
 
 import io
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from keras_lite.core import registry, serialization
+from keras_lite.core import registry
 from keras_lite.core.arguments import one_of
 from keras_lite.core.logging import warn
 from keras_lite.core.variable import Variable
-from keras_lite.saving import archive, configs, files, limits
-from keras_lite.saving.files import FilePath
+from keras_lite.runtime import views
+from keras_lite.saving import archive, configs, limits
+
+if TYPE_CHECKING:
+    from keras_lite.models.model import Model
 
 
-class Persistence:
-    """A base of `Model` alone."""
-
-    def save(
-        self: Any,
-        filepath: FilePath,
-        overwrite: bool = True,
-        zipped: bool | None = None,
-        **kwargs: Any,
-    ) -> None:
-        """Save the whole model; see `saving.save_model`."""
-        files.save_model(self, filepath, overwrite, zipped, **kwargs)
-
-    def save_weights(
-        self: Any, filepath: FilePath, overwrite: bool = True, max_shard_size: float | None = None
-    ) -> None:
-        """Save the weights and the optimizer's state; see `saving.save_weights`."""
-        files.save_weights(self, filepath, overwrite, max_shard_size)
-
-    def load_weights(
-        self: Any, filepath: FilePath, skip_mismatch: bool = False, **kwargs: Any
-    ) -> None:
-        """Load the weights of any saved file; see `saving.load_weights`."""
-        files.load_weights(self, filepath, skip_mismatch, **kwargs)
-
-    def to_json(self: Any, **kwargs: Any) -> str:
-        """The architecture as JSON text, for `model_from_json`. `kwargs` go to `json.dumps`."""
-        with serialization.session("writing", fresh=True):
-            return configs.to_text(serialization.serialize_keras_object(self), self.name, **kwargs)
-
-    def export(
-        self: Any,
-        filepath: FilePath,
-        format: str = "tf_saved_model",
-        verbose: bool | None = None,
-        input_signature: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        """Write the forward pass with its weights, as "onnx" or "stablehlo", for any batch size.
-
-        `input_signature` lists an InputSpec, KerasTensor or array (or a nest) for each argument;
-        it defaults to the model's inputs.
-        """
-        from keras_lite.export.formats import export
-
-        export(self, filepath, format, verbose, input_signature, **kwargs)
-
-    def _state_groups(self: Any) -> dict[str, list[Variable]]:
-        optimizer = getattr(self, "optimizer", None)
-        return {
-            "trainable_variables": self.trainable_variables,
-            "non_trainable_variables": self.non_trainable_variables,
-            "optimizer_variables": optimizer.variables if optimizer else [],
-            "metrics_variables": self.metrics_variables,
-        }
-
-    def get_state_tree(self, value_format: str = "backend_tensor") -> dict[str, Any]:
-        """The values of all variables, in four groups of dicts nested by their paths."""
-        one_of("value_format", value_format, ("backend_tensor", "numpy_array"))
-        tree: dict[str, Any] = {}
-        for group, variables in self._state_groups().items():
-            tree[group] = {}
+def state_tree(model: Model, value_format: str) -> dict[str, Any]:
+    """See `Model.get_state_tree`."""
+    one_of("value_format", value_format, ("backend_tensor", "numpy_array"))
+    groups = model._state_groups()
+    tree: dict[str, Any] = {group: {} for group in groups}
+    with views.snapshot(v for variables in groups.values() for v in variables):
+        for group, variables in groups.items():
             for path, variable in _by_path(variables).items():
                 *parents, name = path.split("/")
                 branch = tree[group]
                 for parent in parents:
                     branch = branch.setdefault(parent, {})
                 branch[name] = variable.numpy() if value_format == "numpy_array" else variable.value
-        return tree
+    return tree
 
-    def set_state_tree(self, state_tree: dict[str, Any]) -> None:
-        """Assign all or part of what `get_state_tree` gave. A misfit changes nothing."""
-        groups, pairs, unknown = self._state_groups(), [], []
-        for group, nest in state_tree.items():
-            variables = _by_path(groups[one_of("state_tree", group, groups)])
-            for path, value in _leaves(nest):
-                if path in variables:
-                    pairs.append((variables[path], variables[path]._checked(value)))
-                else:
-                    unknown.append(path)
-        if unknown:
-            warn(f"The model has no variables at {unknown}, so those values are left out.")
-        for variable, value in pairs:
-            variable.assign(value)
 
-    def __reduce__(self: Any) -> tuple[Any, ...]:
-        used = archive.write_zip(self, stream := io.BytesIO())
-        unregistered = {k: v for k, v in used.items() if k not in registry.get_custom_objects()}
-        return _from_bytes, (stream.getvalue(), unregistered)
+def assign_state_tree(model: Model, tree: dict[str, Any]) -> None:
+    """See `Model.set_state_tree`."""
+    groups, pairs, unknown = model._state_groups(), [], []
+    for group, nest in tree.items():
+        variables = _by_path(groups[one_of("state_tree", group, groups)])
+        for path, value in _leaves(nest):
+            if path in variables:
+                pairs.append((variables[path], value))
+            else:
+                unknown.append(path)
+    if unknown:
+        warn(f"The model has no variables at {unknown}, so those values are left out.")
+    views.assign_all(pairs)
 
-    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
-        used = archive.write_zip(self, stream := io.BytesIO(), in_memory=True)
-        return _from_bytes(stream.getvalue(), used)
+
+def reduced(model: Model) -> tuple[Any, ...]:
+    """What `pickle` stores for a model: its `.keras` file."""
+    used = archive.write_zip(model, stream := io.BytesIO())
+    unregistered = {k: v for k, v in used.items() if k not in registry.get_custom_objects()}
+    return _from_bytes, (stream.getvalue(), unregistered)
+
+
+def copied(model: Model) -> Model:
+    """A deep copy."""
+    used = archive.write_zip(model, stream := io.BytesIO(), in_memory=True)
+    return _from_bytes(stream.getvalue(), used)
 
 
 def _from_bytes(content: bytes, custom_objects: dict[str, Any]) -> Any:

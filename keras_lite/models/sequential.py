@@ -8,13 +8,14 @@ from typing import Any
 from keras_lite import tree
 from keras_lite.core import dtypes, masks, naming, registry, serialization
 from keras_lite.core.context import context
-from keras_lite.core.graph import Graph
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Shape
+from keras_lite.layers.building import build_by_tracing
 from keras_lite.layers.call import Call
 from keras_lite.layers.core.input_layer import InputLayer
 from keras_lite.layers.layer import Layer
+from keras_lite.layers.network import Network
 from keras_lite.models.model import Model
 
 
@@ -23,8 +24,6 @@ class Sequential(Model):
     """Each layer takes the output of the one before. Start with an `Input` to build it at once."""
 
     _untracked = Model._untracked | {"_input_layer", "_row_tensors"}
-    # As in Keras: a model that took its shape from its first batch must accept other lengths.
-    _checks_input_sizes = False
 
     def __init__(
         self, layers: Iterable[Any] | None = None, trainable: bool = True, name: str | None = None
@@ -84,7 +83,6 @@ class Sequential(Model):
         self._node_graph, self.built = None, False
         for name in ("inputs", "outputs", "output_names", "input_shape", "output_shape"):
             vars(self).pop(name, None)
-        self._forget_compiled()
 
     def _connect_row(self) -> None:
         """Call the layers that are not yet part of the graph, if the input is known."""
@@ -94,8 +92,9 @@ class Sequential(Model):
         with self._naming_scope():
             for layer in self._row[len(self._row_tensors) - 1 :]:
                 self._row_tensors.append(layer(self._row_tensors[-1]))
-        self._set_graph(Graph(self._row_tensors[0], self._row_tensors[-1]))
-        vars(self)["_build_shapes"] = {"input_shape": self._input_layer.batch_shape}
+        # As in Keras, a model that took its shape from its first batch must accept other lengths.
+        self._set_graph(Network(self._row_tensors[0], self._row_tensors[-1], self.name, False))
+        self._build_shapes = {"input_shape": self._input_layer.batch_shape}
 
     def build(self, input_shape: Shape = None) -> None:
         """Create the weights for inputs of this shape, batch axis included."""
@@ -105,7 +104,7 @@ class Sequential(Model):
             if input_shape is None:
                 raise ValueError("`build` needs `input_shape`, since the model has no Input.")
             if tree.is_nested(tree.map_shape_structure(lambda shape: None, input_shape)):
-                return self._build_by_tracing({"input_shape": input_shape})
+                return build_by_tracing(self, {"input_shape": input_shape})
             dtype = _input_dtype(self._row[0])
             self._input_layer = InputLayer(batch_shape=input_shape, dtype=dtype)
         self._connect_row()
@@ -113,7 +112,7 @@ class Sequential(Model):
     def _build_for(self, call: Call) -> None:
         x: Any = call.first
         if tree.is_nested(x):  # the layers are built as the data passes through them
-            vars(self)["_build_shapes"] = self._shapes_to_remember(call.shapes())
+            self._build_shapes = self._shapes_to_remember(call.shapes())
             self.built = True
             return
         shape = next(iter(call.shapes().values()))

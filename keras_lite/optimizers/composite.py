@@ -84,9 +84,8 @@ class LossScaleOptimizer(Optimizer):
         """Whether every gradient is finite."""
         return jnp.stack([jnp.isfinite(g).all() for g in grads if g is not None]).all()
 
-    def _settings(self) -> tuple[Any, ...] | None:
-        own, inner = super()._settings(), self.inner_optimizer._settings()
-        return own and inner and (*own, *inner)
+    def _is_pure(self) -> bool:
+        return super()._is_pure() and self.inner_optimizer._is_pure()
 
     def _update(self, grads: list[Tensor], variables: list[Variable]) -> None:
         scale, is_finite = self.dynamic_scale.value, self.check_finite(grads)
@@ -220,8 +219,8 @@ class MultiOptimizer(Optimizer):
         for inner in self.optimizers:
             inner.exclude_from_weight_decay(var_list, var_names)
 
-    def _settings(self) -> None:
-        """Each inner optimizer compiles its own share."""
+    def _is_pure(self) -> bool:
+        return False  # each inner optimizer compiles its own share
 
     def _update(self, grads: list[Tensor], variables: list[Variable]) -> None:
         for inner in self.optimizers:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from keras_lite.core import naming, traits
 from keras_lite.core.arguments import in_range, no_more, positive_int
 from keras_lite.core.configurable import Configurable
-from keras_lite.core.context import context, is_eager
+from keras_lite.core.context import context
 from keras_lite.core.frames import Frame, StatelessScope, paired
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_dense, to_tensor
@@ -37,8 +37,6 @@ _OPTIONS = (
     "loss_scale_factor",
     "gradient_accumulation_steps",
 )
-# Past this many, some setting changes with every step, and compiling no longer pays.
-_MAX_PROGRAMS = 8
 
 
 def only_if(condition: Tensor, change: Callable[[], Any]) -> None:
@@ -74,6 +72,8 @@ class Optimizer(Configurable, SlotOwner):
     """
 
     _untracked = SlotOwner._untracked | {"_undecayed", "_undecayed_names"}
+    _unwatched = frozenset({"_compiled"})
+    _compiled: Compiled
 
     def __init__(
         self,
@@ -217,13 +217,14 @@ class Optimizer(Configurable, SlotOwner):
         if len(grads) == 0:
             return
         grads, variables = self._matched(grads, trainable_variables)
-        if is_eager() and (key := self._settings()) is not None and _are_builtin(variables):
-            compiled = vars(self).setdefault("_compiled", Compiled(self._keyed_update))
-            if len(compiled.programs) < _MAX_PROGRAMS:
-                compiled.expected = lambda: [*self.variables, *variables]
-                compiled(grads, variables, _Opaque((key, *(v.constraint for v in variables))))
-                return
-        self._update(grads, variables)
+        if "_compiled" not in vars(self):
+            vars(self)["_compiled"] = Compiled(
+                lambda *args: self._update(*args),
+                self._expected,
+                is_wanted=self._is_pure,
+                optional=True,
+            )
+        self._compiled(grads, variables)
 
     def stateless_apply(
         self,
@@ -284,20 +285,16 @@ class Optimizer(Configurable, SlotOwner):
         pairs = [(variable, grad) for variable, grad in pairs if grad is not None]
         return [to_dense(to_tensor(g, v._dtype)) for v, g in pairs], [v for v, _ in pairs]
 
-    def _settings(self) -> tuple[Any, ...] | None:
-        """What a compiled update holds as constants, or `None` if it would run the user's code."""
-        rate = self._learning_rate
-        if (
-            not traits.has(self, Trait.PURE)
-            or not (isinstance(rate, Variable) or traits.has(rate, Trait.PURE))
-            or "update_step" in vars(self)
-        ):
-            return None
-        plain = [x for x in vars(self).values() if isinstance(x, (int, float, type(None)))]
-        return (*plain, id(rate) if isinstance(rate, Variable) else repr(rate.get_config()))
+    def _expected(self) -> list[Variable]:
+        return [*self.variables, *self._trainable_variables]
 
-    def _keyed_update(self, grads: list[Tensor], variables: list[Variable], key: Any) -> None:
-        self._update(grads, variables)
+    def _is_pure(self) -> bool:
+        """Whether an update runs none of the user's code, and so may be compiled unasked."""
+        rate = self._learning_rate
+        parts = [self, *(v.constraint for v in self._trainable_variables if v.constraint)]
+        parts += [] if isinstance(rate, Variable) else [rate]
+        is_unpatched = traits.method_has(self, "update_step", Trait.PURE)
+        return is_unpatched and all(traits.has(part, Trait.PURE) for part in parts)
 
     def _update(self, grads: list[Tensor], variables: list[Variable]) -> None:
         with context.using(autocast=None):
@@ -376,17 +373,6 @@ class Optimizer(Configurable, SlotOwner):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
-
-
-class _Opaque(frozenset):
-    """Hashable settings that JAX's trees treat as one leaf."""
-
-    def __new__(cls, items: tuple[Any, ...]) -> _Opaque:
-        return super().__new__(cls, enumerate(items))
-
-
-def _are_builtin(variables: list[Variable]) -> bool:
-    return all(v.constraint is None or traits.has(v.constraint, Trait.PURE) for v in variables)
 
 
 def _squares(x: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from keras_lite.core.tracking import Tracked
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import DType, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.runtime import views
 
 
 def filled(value: Any) -> Any:
@@ -183,8 +184,7 @@ class SlotOwner(Tracked):
                 f"Optimizer '{self.name}' has {len(variables)} variables but got {len(weights)} "
                 "arrays; call `build` on the same weights first, and pass one array for each."
             )
-        for variable, value in [(v, v._checked(x)) for v, x in zip(variables, weights)]:
-            variable.assign(value)
+        views.assign_all(zip(variables, weights))
 
     def save_own_variables(self, store: Any) -> None:
         """Write the state to `store`, under the keys "0", "1" and so on."""

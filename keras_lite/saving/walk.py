@@ -16,7 +16,7 @@ from keras_lite.core.traits import Trait
 from keras_lite.layers.layer import Layer
 
 _CONTAINERS = (list, tuple, dict, set)
-_BOOKKEEPING = {"_tracked_members", "_inbound_nodes", "_losses", "_constructor_call"}
+_BOOKKEEPING = {"_tracked_members", "_inbound_nodes", "_constructor_call"}
 
 
 def join(path: str, name: str) -> str:

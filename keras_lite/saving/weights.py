@@ -20,6 +20,7 @@ from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.traits import Trait
 from keras_lite.core.variable import Variable
 from keras_lite.layers.layer import Layer
+from keras_lite.runtime import views
 from keras_lite.runtime.interrupts import gate
 from keras_lite.saving import limits
 from keras_lite.saving.hdf5_reader import Stored
@@ -39,7 +40,15 @@ class State:
 
 
 def collect(model: Layer, include_optimizer: bool = True) -> State:
-    """The state of `model` by path. Variables are not read yet."""
+    """The state of `model` by path, as it is now. No array is copied yet."""
+    with model._build_state.lock, views.snapshot(model._all_variables()) as view:
+        state = _collect(model, include_optimizer)
+    for path, source in state.arrays.items():
+        state.arrays[path] = view.holder(source) if isinstance(source, Variable) else source
+    return state
+
+
+def _collect(model: Layer, include_optimizer: bool) -> State:
     state = State()
     owners = [(path, x) for path, x in walk(model) if include_optimizer or not is_optimizer(x)]
     for path, owner in owners:
@@ -173,7 +182,10 @@ class Loading:
                 value = _value(array, variable.path).astype(variable._storage_dtype, copy=False)
                 variable.assign(variable._placed(value))
 
-        assign_all() if self.is_new else gate.hold(assign_all)
+        if self.is_new:
+            return assign_all()
+        with views.at_once():
+            gate.hold(assign_all)
 
 
 def without_rate(variables: list[Variable]) -> list[Variable]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -14,31 +15,28 @@ import numpy as np
 from keras_lite import ops
 from keras_lite.core import checks
 from keras_lite.core.arguments import positive_int
-from keras_lite.core.context import is_eager
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
 from keras_lite.layers.decoding import NO_CACHE_HINT, Past, advance
 from keras_lite.layers.layer import Layer
 from keras_lite.runtime.engine import Compiled
+from keras_lite.runtime.program import Program
 
 Decoder = Callable[[Tensor], Any]
 _PROBE_LENGTH = 3
-
-
-def _notes_on(model: Decoder) -> dict[Any, Any]:
-    """A table that lasts until the model is changed; a plain function gets a new one."""
-    return model._compiled_functions() if isinstance(model, Layer) else {}
+_passed: weakref.WeakSet[Program] = weakref.WeakSet()
 
 
 def compiled(function: Callable[..., Any], model: Decoder) -> Compiled:
-    """`function(model, ...)`, compiled once for each signature."""
-    program = Compiled(functools.partial(function, model), lambda: getattr(model, "variables", ()))
-    return _notes_on(model).setdefault(function, program)
+    """`function(model, ...)`, compiled. A layer keeps it; a plain function gets a new one."""
+    fresh = Compiled(functools.partial(function, model), lambda: getattr(model, "variables", ()))
+    return model._compiled_cache.setdefault(function, fresh) if isinstance(model, Layer) else fresh
 
 
 def fixed_length(model: Decoder) -> int | None:
     """The number of positions that the model's `Input` insists on, if it does."""
-    inputs = getattr(model, "_checks_input_sizes", False) and getattr(model, "inputs", None)
+    graph = getattr(model, "_node_graph", None)
+    inputs = graph.flat_inputs if graph is not None and graph.is_strict else None
     return inputs[0].shape[1] if inputs and inputs[0].ndim > 1 else None
 
 
@@ -91,11 +89,12 @@ def _compare(model: Decoder, first: Tensor) -> None:
 
 def verify(model: Decoder, inputs: Tensor) -> None:
     """Refuse a model that looks back in ways that the cache does not know. Once for each model."""
-    if verify in _notes_on(model):
+    comparison = compiled(_compare, model)
+    if any(p in _passed and p.reads.hold() for p in tuple(comparison.programs.values())):
         return
-    compiled(_compare, model)(inputs[:, 0])
-    if is_eager():  # a trace has only been told to check when it runs
-        _notes_on(model)[verify] = True
+    comparison(first := inputs[:, 0])
+    if (program := comparison.prepare(first)[0]) is not None:  # a trace checks only when it runs
+        _passed.add(program)
 
 
 def _extend(

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_lite import tree
 from keras_lite.callbacks.callback_list import CallbackList, host_logs
+from keras_lite.core import seeds
+from keras_lite.core.checks import Report
 from keras_lite.core.logging import warn
 from keras_lite.core.variable import Variable
 from keras_lite.training import placement
 from keras_lite.training.cursor import Cursor
-from keras_lite.training.runner import NanWatch
+from keras_lite.training.runner import NanWatch, Runner
+
+if TYPE_CHECKING:
+    from keras_lite.training.trainer import Trainer
 
 Snapshot = tuple[dict[str, np.ndarray], dict[str, Any]]
 
@@ -24,18 +29,19 @@ class Fit:
 
     def __init__(
         self,
-        model: Any,
+        model: Trainer,
+        runner: Runner,
         cursor: Cursor,
         sample: Any,
         callbacks: CallbackList,
-        validate: Callable[[int], dict[str, Any]],
+        validate: Callable[[int], dict[str, Any]] | None,
         initial_epoch: int,
     ) -> None:
         self.model, self.cursor, self.callbacks, self._validate = model, cursor, callbacks, validate
         self.epoch, self.step, self.total_steps = initial_epoch, 0, 0
-        self._sample = sample
+        self._runner, self._sample, self._report = runner, sample, Report()
         self._logs: dict[str, Any] = {}
-        self._watch = NanWatch(model._names_of_inputs())
+        self._watch = NanWatch(model._node_graph.input_names if model._node_graph else [])
         self._resumed: Snapshot | None = None
 
     def run(self, epochs: int) -> None:
@@ -50,7 +56,7 @@ class Fit:
                 self.restore(*self._resumed)
             self._resumed = None
             batches = self.cursor.epoch(self.step)
-            model._runner_for("train").run(batches, callbacks, self._after_step, self.step)
+            self._runner.run(batches, callbacks, self._report, self._after_step, self.step)
             self._watch.look()
             if not self.step:
                 warn(
@@ -58,7 +64,8 @@ class Fit:
                     "generator runs only once, so pass a Dataset, a PyDataset or an endless one."
                 )
                 break
-            self._logs = dict(sorted((host_logs(self._logs) | self._validate(epoch)).items()))
+            held_out = self._validate(epoch) if self._validate else {}
+            self._logs = dict(sorted((host_logs(self._logs) | held_out).items()))
             self.epoch, self.step = epoch + 1, 0
             callbacks.on_epoch_end(epoch, self._logs)
             placement.agree_on(model, "stop_training")
@@ -72,15 +79,15 @@ class Fit:
 
     def _variables(self) -> list[Variable]:
         """Everything that a step can read, in an order that a new process arrives at too."""
-        model, compiled = self.model, self.model._runner_for("train").compiled
-        if compiled is not None and not compiled.programs:
+        model, compiled = self.model, self._runner.compiled
+        if not compiled.variables():
             compiled.prepare(self._sample)  # a custom step creates some state only when traced
-        touched = compiled.variables() if compiled else [model._global_seed_state()]
+        touched = compiled.variables() or [seeds.global_generator().state]
         return list(dict.fromkeys(model._all_variables() + model.metrics_variables + touched))
 
     def snapshot(self) -> Snapshot:
         """All that decides how the run goes on, as arrays and JSON data."""
-        self.model._runner_for("train").look()
+        self._report.raise_if_failed()
         arrays = {f"variable_{i}": v.numpy() for i, v in enumerate(self._variables())}
         count = len(arrays)
 

@@ -7,13 +7,12 @@ bytes, and the host layers that they reach run through a callback.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from keras_lite import tree
 from keras_lite.core import dtypes, symbolic, traits
-from keras_lite.core.graph import Graph
 from keras_lite.core.symbolic import KerasTensor, Node
 from keras_lite.core.traits import Trait
 from keras_lite.data.batches import narrow
@@ -21,7 +20,11 @@ from keras_lite.hostdata import columns
 from keras_lite.hostdata.text import Text, is_text
 from keras_lite.layers.encoding import Normalization
 from keras_lite.layers.layer import Layer
+from keras_lite.layers.network import Network
 from keras_lite.training import padding
+
+if TYPE_CHECKING:
+    from keras_lite.training.trainer import Trainer
 
 
 class Prepared(NamedTuple):
@@ -38,11 +41,11 @@ def has_host_layers(layer: Any) -> bool:
 
 def split_of(model: Any) -> Split | None:
     """The two parts of a model that is a graph, if it has anything to run on the host."""
-    if getattr(model, "_node_graph", None) is None or not model._is_plain_graph():
+    if getattr(model, "_node_graph", None) is None or (graph := model._plain_graph()) is None:
         return None
-    cache = vars(model._node_graph)
+    cache = vars(graph)
     if "split" not in cache:
-        split = Split(model._node_graph)
+        split = Split(graph)
         cache["split"] = split if split.early or split.nested else None
     return cache["split"]
 
@@ -66,7 +69,7 @@ def _can_run_early(node: Node) -> bool:
 class Split:
     """`early` nodes run on the host, and so does the first part of each `nested` model."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Network) -> None:
         self._node_graph, self.nested = graph, []
         steps = [node for node in graph.nodes if node.input_tensors]
         at_hand, possible = set(graph.flat_inputs), []
@@ -93,12 +96,12 @@ class Split:
             padding._ignores_padding(node) for node in self._late if node not in self.nested
         )
 
-    def prepare(self, model: Any, inputs: Any, for_compiling: bool = False) -> Prepared:
+    def prepare(self, inputs: Any, for_compiling: bool = False) -> Prepared:
         """Run the host part on one batch."""
         specs = self._node_graph.flat_inputs
         values = {
-            spec: _typed(model._with_rank(spec, x), spec)
-            for spec, x in zip(specs, model._flat_inputs(inputs))
+            spec: _typed(self._node_graph.with_rank(spec, x), spec)
+            for spec, x in zip(specs, self._node_graph.flattened(inputs))
         }
         for node in self.early:
             _run(node, values)
@@ -110,7 +113,7 @@ class Split:
             split = split_of(node.operation)
             assert split is not None
             given = symbolic.substitute(node.args[0], values.__getitem__)
-            inner.append(split.prepare(node.operation, given, for_compiling))
+            inner.append(split.prepare(given, for_compiling))
         return Prepared(border, inner)
 
     def _ready(self, tensor: KerasTensor, value: Any) -> Any:
@@ -119,11 +122,11 @@ class Split:
         is_ids = tensor.shape[1:] == (None,) and tensor not in self._node_graph.flat_inputs
         return narrow(columns.pad_to_bucket(value) if is_ids and self._may_pad else value)
 
-    def finish(self, model: Any, prepared: Prepared) -> Any:
+    def finish(self, prepared: Prepared) -> Any:
         """Run the rest of the graph."""
         values = dict(zip(self._border, prepared.values))
         for spec in values.keys() & self._node_graph.flat_inputs:
-            values[spec] = model._fitted_to_spec(spec, values[spec])
+            values[spec] = self._node_graph.fitted(spec, values[spec])
         inner = dict(zip(self.nested, prepared.inner))
         for node in self._late:
             _run(node, values, inner.get(node))
@@ -144,7 +147,7 @@ def _typed(x: Any, spec: KerasTensor) -> Any:
     return x.astype("int64") if is_fractional and dtypes.is_int_dtype(spec.dtype) else x
 
 
-def transform(model: Any) -> Callable[[Any], Any] | None:
+def transform(model: Trainer) -> Callable[[Any], Any] | None:
     """What the feed must do to each batch of x, if anything."""
     if not has_host_layers(model) and not split_of(model):
         return None
@@ -152,11 +155,11 @@ def transform(model: Any) -> Callable[[Any], Any] | None:
     def prepare(x: Any) -> Any:
         if not model.built and hasattr(model, "_row") and not tree.is_nested(x):
             model(KerasTensor((None, *x.shape[1:]), x.dtype))  # a Sequential becomes a graph
-        is_compiled = not model._runner_is_eager()
+        is_compiled = model._compiles_steps()
         split, leaves = split_of(model), tree.flatten(x)
         # A user's own step may want to look at numeric inputs.
         if split and (any(map(is_text, leaves)) or traits.has(model, Trait.CONVENTIONAL)):
-            return split.prepare(model, x, is_compiled)
+            return split.prepare(x, is_compiled)
         return tree.map_structure(lambda v: Text.pack(v) if is_compiled and is_text(v) else v, x)
 
     return prepare

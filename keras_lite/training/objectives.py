@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_lite import losses, metrics, tree
+from keras_lite.core import registry, traits
 from keras_lite.core.context import context, eagerly
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait, declares
@@ -81,7 +82,7 @@ class CompiledLoss:
         total = None
         for i, (path, loss, factor) in enumerate(self._terms):
             prediction = at(y_pred, path)
-            if y is None and type(loss).__module__.startswith("keras_lite") and not _is_users(loss):
+            if y is None and _needs_targets(loss):
                 _target(self._outputs, y, path, "the loss")
             target = None if y is None else _target(self._outputs, y, path, "the loss")
             value = loss(
@@ -94,9 +95,10 @@ class CompiledLoss:
         return total
 
 
-def _is_users(loss: Any) -> bool:
-    """Whether a wrapped function is the user's, which may do without targets."""
-    return not getattr(getattr(loss, "fn", loss), "__module__", "").startswith("keras_lite")
+def _needs_targets(loss: losses.Loss) -> bool:
+    """False for a class or a wrapped function of the user's, which may do without them."""
+    wrapped = getattr(loss, "fn", None)
+    return traits.has(loss, Trait.CONVENTIONAL) and bool(wrapped is None or registry.home(wrapped))
 
 
 def _mean(name: str) -> metrics.Metric:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 
@@ -14,12 +14,15 @@ from keras_lite.data.resident import is_resident
 from keras_lite.hostdata.columns import bucket, pad_to_bucket
 from keras_lite.layers.call import signature_of_bound
 
+if TYPE_CHECKING:
+    from keras_lite.training.trainer import Trainer
+
 
 def _masks_zeros(layer: Any) -> bool:
     return bool(getattr(layer, "mask_zero", False)) or getattr(layer, "mask_value", None) == 0
 
 
-def masks_padding(model: Any) -> bool:
+def masks_padding(model: Trainer) -> bool:
     """Whether some layer takes zeros for padding."""
     return any(map(_masks_zeros, model._flatten_layers()))
 
@@ -51,9 +54,22 @@ def _ignores_padding(node: Any) -> bool:
     )
 
 
-def bucketing(model: Any, mode: str) -> Callable[[Any], Any] | None:
+def _counts_only_unmasked(model: Trainer) -> bool:
+    """Whether the loss and the metrics are sure to pass over masked steps."""
+    given = model._compile_arguments or {}
+    items = tree.flatten([given.get(name) for name in ("loss", "metrics", "weighted_metrics")])
+    return all(
+        item is None
+        or item in ("accuracy", "acc")
+        or (isinstance(item, str) and item is given["loss"])
+        or (hasattr(item, "fn") and getattr(item, "reduction", None) == "sum_over_batch_size")
+        for item in items
+    )
+
+
+def bucketing(model: Trainer, mode: str) -> Callable[[Any], Any] | None:
     """A function that pads a batch to a length bucket, if that provably changes no result."""
-    graph = getattr(model, "_node_graph", None)
+    graph = model._node_graph
     if graph is None or len(graph.flat_inputs) != 1 or graph.flat_inputs[0].shape[1:2] != (None,):
         return None
     if not masks_padding(model) or not all(map(_ignores_padding, graph.nodes)):
@@ -62,7 +78,7 @@ def bucketing(model: Any, mode: str) -> Callable[[Any], Any] | None:
         return None
     if not any(map(_is_sequence, graph.flat_outputs)):
         return lambda batch: (tree.map_structure(_padded, batch[0]), *batch[1:])
-    if mode == "predict" or len(graph.flat_outputs) != 1 or not model._counts_only_unmasked():
+    if mode == "predict" or len(graph.flat_outputs) != 1 or not _counts_only_unmasked(model):
         return None
     return lambda batch: tree.map_structure(lambda x: _padded(x) if x.ndim > 1 else x, batch)
 

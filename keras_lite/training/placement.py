@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -20,10 +20,13 @@ from keras_lite.distribution.strategies import move
 from keras_lite.kernels import compiler
 from keras_lite.optimizers import Optimizer
 
+if TYPE_CHECKING:
+    from keras_lite.training.trainer import Trainer
+
 _ARRAYS = (np.ndarray, jax.Array)
 
 
-def prepare(model: Any) -> None:
+def prepare(model: Trainer) -> None:
     """Put all of a model's state on the mesh, wherever it was made."""
     distribution = settings.values.distribution
     if distribution is None:
@@ -68,14 +71,14 @@ def _roll_call(*, batch: tuple[int, int, int] = (0, 0, 0), ending: int = 0) -> n
     return exchanged(np.array([*batch, ending], np.uint32))
 
 
-def agree_on(model: Any, stop_flag: str) -> None:
+def agree_on(model: Trainer, stop_flag: str) -> None:
     """Set a flag such as "stop_training" in all processes if one has set it."""
     if _is_joint() and _roll_call(ending=2 if getattr(model, stop_flag) else 1)[:, 3].max() == 2:
         setattr(model, stop_flag, True)
 
 
 @contextmanager
-def in_step(model: Any, stop_flag: str) -> Iterator[None]:
+def in_step(model: Trainer, stop_flag: str) -> Iterator[None]:
     """A loop over placed batches, which all processes leave as soon as one does."""
     try:
         yield

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -13,13 +15,19 @@ from keras_lite import tree
 from keras_lite.callbacks.callback_list import CallbackList, host_logs
 from keras_lite.callbacks.reporting import flat_logs
 from keras_lite.core import settings
+from keras_lite.core.checks import Report
 from keras_lite.core.context import context
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.variable import Variable
 from keras_lite.kernels import compiler
+from keras_lite.runtime import views
 from keras_lite.runtime.engine import Compiled
 from keras_lite.runtime.interrupts import gate
-from keras_lite.training import placement
+from keras_lite.training import placement, pure, setup
+
+if TYPE_CHECKING:
+    from keras_lite.training.trainer import Trainer
 
 # Steps run ahead of the host. This often, it waits to see whether a value check has failed.
 _STEPS_PER_LOOK = 64
@@ -28,22 +36,67 @@ _COMPILES_BEFORE_WARNING = 8
 _WATCHED_BYTES, _WATCHED_BYTES_ON_CPU = 2**25, 2**19
 
 
+class StopFlag:
+    """`stop_evaluating` or `stop_predicting`. Each thread that is in such a loop has its own."""
+
+    def __init__(self) -> None:
+        self._of_thread: dict[int, bool] = {}
+        self._last = False
+
+    def get(self) -> bool:
+        """Whether this thread's loop was told to stop, or else the last one."""
+        return self._of_thread.get(threading.get_ident(), self._last)
+
+    def set(self, value: bool) -> None:
+        """Tell this thread's loop, or all loops if it is in none."""
+        own = threading.get_ident()
+        threads = [own] if own in self._of_thread else self._of_thread
+        self._of_thread.update(dict.fromkeys(threads, value))
+        self._last = value
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """A block in which this thread is in a loop."""
+        outer = self._of_thread.get(own := threading.get_ident())
+        self._of_thread[own] = False
+        try:
+            yield
+        finally:
+            self._last = self._of_thread.pop(own)
+            if outer is not None:
+                self._of_thread[own] = outer
+
+
 class Runner:
     """The "train", "test" or "predict" step of a model, compiled unless the model says not to."""
 
-    def __init__(self, model: Any, mode: str) -> None:
-        self.mode, self._model = mode, model
+    def __init__(self, model: Trainer, mode: str) -> None:
+        self.mode, self._model, self.stop = mode, model, StopFlag()
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop all that has been compiled."""
         self._shapes: list[list[Any]] = []
-        self.compiled: Compiled | None = None
-        if model.jit_compile and not model.run_eagerly:
-            self.compiled = Compiled(self._dispatch_step, self._expected, False, self._note_compile)
-        self.step: Callable[[Any], Any] = self.compiled or self._step_eagerly
+        self.compiled = Compiled(
+            self._dispatch_step,
+            self._expected,
+            transparent=False,
+            is_wanted=self._model._compiles_steps,
+            on_compile=self._note_compile,
+        )
+
+    def step(self, batch: Any, report: Report) -> Any:
+        """Dispatch one step. It changes nothing if a check in it or in `report` has failed."""
+        program, arrays = self.compiled.prepare(batch)
+        return self._step_eagerly(batch) if program is None else program(arrays, report)
 
     def _dispatch_step(self, batch: Any) -> Any:
         batch = placement.split(batch)
         with context.using(producers={}):
-            result = self._model._dispatch_step(
-                self.mode, batch[0] if len(batch) == 1 and _is_bare(batch[0]) else batch
+            result = pure.take_step(
+                self._model,
+                self.mode,
+                batch[0] if len(batch) == 1 and _is_bare(batch[0]) else batch,
             )
         if self.mode != "predict" and not isinstance(result, dict):
             raise ValueError(
@@ -56,12 +109,18 @@ class Runner:
         def convert(x: Any) -> Any:
             return to_tensor(x) if isinstance(x, np.ndarray) and x.dtype.kind not in "OSUT" else x
 
-        return self._dispatch_step(tree.map_structure(convert, batch))
+        if self.mode != "train":
+            return self._dispatch_step(tree.map_structure(convert, batch))
+        setup.ready_optimizer(self._model)
+        with views.at_once():
+            return self._dispatch_step(tree.map_structure(convert, batch))
 
-    def _expected(self) -> list[Any]:
+    def _expected(self) -> list[Variable]:
         model = self._model
         if self.mode == "predict":
             return model.variables
+        if self.mode == "train":
+            setup.ready_optimizer(model)
         own = model._all_variables() if self.mode == "train" else model.variables
         return own + model.metrics_variables
 
@@ -75,15 +134,11 @@ class Runner:
                 f"{', '.join(map(str, changing))}; pad the batches to a few sizes."
             )
 
-    def look(self) -> None:
-        """Wait for the steps so far, and raise if one of their value checks failed."""
-        if self.compiled is not None:
-            self.compiled.fault.raise_if_failed()
-
     def run(
         self,
         batches: Iterator[Any],
         callbacks: CallbackList,
+        report: Report,
         after_step: Callable[[int, Any, Any], None] | None = None,
         first: int = 0,
     ) -> Any:
@@ -100,22 +155,22 @@ class Runner:
                 for hook in on_begin:
                     hook(index, {})
                 for batch in itertools.chain([leading], itertools.islice(batches, group - 1)):
-                    result = step(batch)
+                    result = step(batch, report)
                     if after_step is not None:
                         after_step(index, batch, result)
                     index += 1
                     if index % _STEPS_PER_LOOK == 0:
-                        self.look()
+                        report.raise_if_failed()
                 if on_end:
                     logs = {"outputs": result} if self.mode == "predict" else result
                     if needs_host:
-                        self.look()
+                        report.raise_if_failed()
                         logs = logs if self.mode == "predict" else host_logs(logs)
                     for hook in on_end:
                         hook(index - 1, logs)
                 if getattr(model, stop_flag):
                     break
-        self.look()
+        report.raise_if_failed()
         return result
 
 

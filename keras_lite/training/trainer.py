@@ -1,41 +1,198 @@
-"""`fit`, `evaluate`, `predict` and their one-batch forms."""
+"""The part of a model that is trained: `compile`, the loops, and the steps that they take."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-import jax
-import numpy as np
-
-from keras_lite import tree
-from keras_lite.callbacks.callback_list import CallbackList, host_logs
-from keras_lite.callbacks.reporting import History
-from keras_lite.core import settings, shapes
+from keras_lite import metrics as metric_classes
+from keras_lite import ops, optimizers
+from keras_lite.callbacks.reporting import History, flat_logs
+from keras_lite.core import serialization, settings, traits
 from keras_lite.core.arguments import no_more, one_of, positive_int
-from keras_lite.core.context import is_eager
-from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.context import context
+from keras_lite.core.frames import Frame
+from keras_lite.core.logging import warn
+from keras_lite.core.tensors import to_tensor
 from keras_lite.core.tracebacks import entry_point
+from keras_lite.core.traits import Trait, declares
+from keras_lite.core.types import Config, Identifier, Tensor
 from keras_lite.data.batches import unpack_x_y_sample_weight
-from keras_lite.data.feed import Feed, feed, split_validation
-from keras_lite.distribution.processes import explaining_lost_peers
-from keras_lite.hostdata import text
-from keras_lite.training import host, padding, placement
-from keras_lite.training.cursor import Cursor
-from keras_lite.training.fit import Fit
-from keras_lite.training.setup import Compilable
+from keras_lite.data.feed import split_validation
+from keras_lite.layers.call import signature_of_bound
+from keras_lite.layers.layer import Layer
+from keras_lite.layers.network import Network, unwrapped
+from keras_lite.runtime import views
+from keras_lite.training import pure, setup
+from keras_lite.training.loops import WHOLE, Loops
+from keras_lite.training.objectives import CompiledLoss, CompiledMetrics, batch_size_of
+from keras_lite.training.pure import Values
 
-_WHOLE = 2**62  # a batch size that no array reaches
+_NO_DATA: Any = object()
 
 
-class Trainer(Compilable):
-    """The loops. Data is arrays (or nests of them), a DataFrame, or any iterable of batches."""
+def _stop_flag(mode: str, text: str) -> Any:
+    return property(
+        lambda model: model._training_loops.runners[mode].stop.get(),
+        lambda model, value: model._training_loops.runners[mode].stop.set(value),
+        doc=text,
+    )
 
+
+@declares(Trait.ALL)
+class Trainer(Layer):
+    """The base of Model. Data is arrays (or nests of them), a DataFrame, or an iterable of batches.
+
+    Each step has two forms: `step(data)` updates Variables, and `step(state, data)` is pure.
+    """
+
+    _unwatched = Layer._unwatched | {"history", "stop_training", "_last_names", "_training_loops"}
+    _untracked = Layer._untracked | {
+        *("loss", "history", "_last_names", "_node_graph"),
+        *("_loss_tracker", "_compile_loss", "_compile_metrics", "_compile_arguments"),
+    }
+    compiled = False
+    optimizer: Any = None
+    loss: Any = None
+    run_eagerly = False
+    steps_per_execution = 1
     history: History | None = None
-    stop_training = stop_evaluating = stop_predicting = False
-    _current_fit: Fit | None = None
+    stop_training = False
+    stop_evaluating = _stop_flag("test", "Set it to end this thread's `evaluate`, or else all.")
+    stop_predicting = _stop_flag("predict", "Set it to end this thread's `predict`, or else all.")
+    _training_loops: Loops
+    _node_graph: Network | None = None
+    _jit_compile: bool | str = "auto"
+    _compile_arguments: Config | None = None
+    _loss_tracker: Any = None
+    _compile_loss: CompiledLoss | None = None
+    _compile_metrics: CompiledMetrics | None = None
+    _last_names: tuple[str, ...] = ()
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        model = super().__new__(cls, *args, **kwargs)
+        vars(model)["_training_loops"] = Loops(model)
+        return model
+
+    # Compiling
+
+    def compile(
+        self,
+        optimizer: Identifier = "rmsprop",
+        loss: Any = None,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        run_eagerly: bool = False,
+        steps_per_execution: int = 1,
+        jit_compile: bool | str = "auto",
+        auto_scale_loss: bool = True,
+    ) -> None:
+        """Choose how the model is trained.
+
+        With several outputs, `loss`, `loss_weights` and the metrics are lists, dicts by output
+        name, or nested like the outputs. Only `weighted_metrics` get the sample weights.
+        `run_eagerly=True` or `jit_compile=False` runs steps op by op, for debugging.
+        `steps_per_execution` steps are dispatched between two calls of the batch callbacks.
+        Under "mixed_float16" the loss is scaled, unless `auto_scale_loss` is off.
+        """
+        names = getattr(self, "output_names", None)
+        compiled_loss = None if loss is None else CompiledLoss(loss, loss_weights, names)
+        if loss is None and loss_weights is not None:
+            raise ValueError("`loss_weights` needs a `loss`; pass one, or leave the weights out.")
+        has_metrics = metrics or weighted_metrics
+        compiled_metrics = (
+            CompiledMetrics(metrics, weighted_metrics, names, loss) if has_metrics else None
+        )
+        optimizer = optimizers.get(optimizer)
+        is_scaled = optimizer is None or isinstance(optimizer, optimizers.LossScaleOptimizer)
+        if auto_scale_loss and self.dtype_policy.name == "mixed_float16" and not is_scaled:
+            optimizer = optimizers.LossScaleOptimizer(optimizer, name="loss_scale_optimizer")
+        one_of("jit_compile", jit_compile, ("auto", True, False))
+        self.steps_per_execution = positive_int("steps_per_execution", steps_per_execution)
+        self.optimizer, self.loss = optimizer, loss
+        self.run_eagerly, self.jit_compile = run_eagerly, jit_compile
+        self._compile_loss, self._compile_metrics = compiled_loss, compiled_metrics
+        with context.using(path=""):
+            self._loss_tracker = metric_classes.Mean(name="loss")
+        self._compile_arguments = {
+            "loss": loss,
+            "loss_weights": loss_weights,
+            "metrics": metrics,
+            "weighted_metrics": weighted_metrics,
+        }
+        self.compiled, self._last_names = True, ()
+        self.make_train_function(force=True)
+
+    @property
+    def jit_compile(self) -> bool:
+        """Whether steps are compiled. "auto" compiles unless a layer has `supports_jit` off."""
+        if self._jit_compile == "auto":
+            layers = self._flatten_layers()
+            return not self.run_eagerly and all(x.supports_jit or x._runs_on_host for x in layers)
+        return bool(self._jit_compile)
+
+    @jit_compile.setter
+    def jit_compile(self, value: bool | str) -> None:
+        self._jit_compile = value
+
+    def get_compile_config(self) -> Config:
+        """The arguments of `compile`, as JSON-ready data; empty if it has not been called."""
+        if self._compile_arguments is None:
+            return {}
+        arguments = {"optimizer": self.optimizer, **self._compile_arguments}
+        for name in ("run_eagerly", "steps_per_execution", "jit_compile"):
+            arguments[name] = getattr(self, name)
+        return serialization.serialize_keras_object(arguments)
+
+    def compile_from_config(self, config: Config) -> None:
+        """Call `compile` with what `get_compile_config` returned."""
+        if not traits.method_has(type(self), "compile", Trait.DERIVED_CONFIG):
+            warn(
+                f"{type(self).__name__} has its own `compile`, so it is loaded uncompiled; call "
+                "`compile`, or write `get_compile_config` and `compile_from_config`."
+            )
+            return
+        self.compile(**serialization.deserialize(config))
+        if self.built and self.optimizer is not None:
+            self.optimizer._extend(self.trainable_variables)
+
+    def make_train_function(self, force: bool = False) -> None:
+        """With `force`, trace the step anew, so that it follows changed global variables."""
+        if force:
+            self._compiled_cache.clear()
+            self._training_loops.forget()
+
+    make_test_function = make_predict_function = make_train_function
+
+    def state_sync(self) -> None:
+        """Nothing to do here: the Variables always hold the current values, also during `fit`."""
+
+    jax_state_sync = state_sync
+
+    def _require_compiled(self, method: str) -> None:
+        if not self.compiled:
+            raise ValueError(
+                f"The model is not compiled; call `compile(optimizer, loss)` before `{method}`."
+            )
+
+    def _compiles_steps(self) -> bool:
+        return not self.run_eagerly and self.jit_compile
+
+    def _has_own_call(self) -> bool:
+        return not traits.method_has(self, "call", Trait.CONVENTIONAL)
+
+    def _can_be_called(self) -> bool:
+        return self._node_graph is not None or self._has_own_call()
+
+    def _plain_graph(self) -> Network | None:
+        """The graph, if calling the model does nothing but run it."""
+        return None if self._node_graph is None or self._has_own_call() else self._node_graph
+
+    def _symbolic_outputs(self) -> Any:
+        """The outputs' shapes, if the model knows them without a trace."""
+        return unwrapped(graph.outputs) if (graph := self._plain_graph()) else None
+
+    # The loops
 
     @entry_point
     def fit(
@@ -68,37 +225,23 @@ class Trainer(Compilable):
         epochs = min(epochs, limits.max_epochs or epochs)
         if validation_split and validation_data is None:
             (x, y, sample_weight), validation_data = split_validation(
-                x, y, sample_weight, validation_split, **self._data_layout()
+                x, y, sample_weight, validation_split, **setup.data_layout(self)
             )
-        options = {"batch_size": batch_size, "shuffle": shuffle, "class_weight": class_weight}
-        cursor, sample = self._cursor_over("train", x, y, sample_weight, steps_per_epoch, **options)
-        with self._apart_from_fit(), ExitStack() as stack:
-            stack.enter_context(closing(cursor))
-            hooks = self._hooks_from(callbacks, verbose, cursor, epochs, add_history=True)
-            validate: Callable[[int], dict[str, Any]] = lambda epoch: {}  # noqa: E731
+        with views.training(self):
+            options = {"batch_size": batch_size, "shuffle": shuffle, "class_weight": class_weight}
+            data = setup.cursor_over(self, "train", x, y, sample_weight, steps_per_epoch, **options)
+            held_out = None
             if validation_data is not None:
-                held_out, _ = self._cursor_over(
+                held_out, _ = setup.cursor_over(
+                    self,
                     "test",
                     *unpack_x_y_sample_weight(validation_data),
                     validation_steps,
                     batch_size=validation_batch_size or batch_size,
                 )
-                stack.enter_context(closing(held_out))
-                is_due = _schedule(validation_freq)
-                validate = functools.partial(self._logs_if_due, held_out, hooks, is_due)
-            outer, self.stop_training = self._current_fit, False
-            stack.callback(setattr, self, "_current_fit", outer)
-            self._current_fit = Fit(self, cursor, sample, hooks, validate, initial_epoch)
-            self.history = history = next(c for c in hooks.callbacks if isinstance(c, History))
-            self._runner_for("train")
-            self._current_fit.run(epochs)
-        return history
-
-    def _logs_if_due(
-        self, cursor: Cursor, hooks: CallbackList, is_due: Callable[[int], bool], epoch: int
-    ) -> dict[str, Any]:
-        logs = self._logs_over(cursor, hooks) if is_due(epoch + 1) else {}
-        return {f"val_{name}": value for name, value in logs.items()}
+            return self._training_loops.fit(
+                *data, held_out, validation_freq, initial_epoch, epochs, verbose, callbacks
+            )
 
     @entry_point
     def evaluate(
@@ -116,32 +259,11 @@ class Trainer(Compilable):
         """The loss and the metrics on some data: a list in `metrics_names` order, or a dict."""
         no_more("evaluate", kwargs)
         self._require_compiled("evaluate")
-        cursor, _ = self._cursor_over("test", x, y, sample_weight, steps, batch_size=batch_size)
-        with self._apart_from_fit(), closing(cursor):
-            logs = self._logs_over(cursor, self._hooks_from(callbacks, verbose, cursor))
+        cursor, _ = setup.cursor_over(
+            self, "test", x, y, sample_weight, steps, batch_size=batch_size
+        )
+        logs = self._training_loops.evaluate(cursor, verbose, callbacks)
         return self._logs_as_returned(logs, return_dict)
-
-    def _logs_over(self, cursor: Cursor, hooks: CallbackList) -> dict[str, Any]:
-        self.stop_evaluating = False
-        self.reset_metrics()
-        hooks.on_test_begin()
-        cursor.rewind()
-        result = self._runner_for("test").run(cursor.epoch(), hooks)
-        if result is None:
-            raise ValueError(
-                "The data to evaluate on is used up, as a generator runs only once; pass arrays, "
-                "a Dataset, a PyDataset, or an endless generator with a number of steps."
-            )
-        logs = dict(sorted(host_logs(result).items()))
-        hooks.on_test_end(logs)
-        return logs
-
-    def _logs_as_returned(self, logs: dict[str, Any], return_dict: bool) -> Any:
-        self._last_names = tuple(logs)
-        if return_dict:
-            return logs
-        values = [logs[name] for name in self._in_metric_order(logs)]
-        return values[0] if len(values) == 1 else values
 
     @entry_point
     def predict(
@@ -153,64 +275,7 @@ class Trainer(Compilable):
         callbacks: Any = None,
     ) -> Any:
         """The outputs for all of `x`, computed batch by batch, as NumPy arrays."""
-        is_quiet = verbose == 0 and steps is None and callbacks is None
-        ready = self._ready_for(x) if is_quiet and type(x) is np.ndarray else None
-        if ready and len(x) <= (batch_size or 32):
-            return ready(x)
-        cursor, sample = self._cursor_over("predict", x, None, None, steps, batch_size=batch_size)
-        results: list[Any] = []
-
-        def collect(index: int, batch: Any, outputs: Any) -> None:
-            if results:  # one step late, so that the device is never idle
-                results[-1] = placement.to_host(*results[-1])
-            results.append((outputs, cursor.placer.own_rows))
-
-        with self._apart_from_fit(), closing(cursor):
-            self.stop_predicting = False
-            hooks = self._hooks_from(callbacks, verbose, cursor)
-            hooks.on_predict_begin()
-            self._runner_for("predict").run(cursor.epoch(), hooks, collect)
-            hooks.on_predict_end()
-        if not results:
-            return self._no_predictions(sample)
-        results[-1] = placement.to_host(*results[-1])
-        return self._as_called(jax.tree.map(_join, *results))
-
-    def _ready_for(self, x: np.ndarray) -> Callable[[np.ndarray], Any] | None:
-        """What predicts `x`, if a batch like it has been through the whole route unchanged."""
-        cache = self._compiled_functions()
-        ready = cache.get(key := ("ready", x.shape, x.dtype))
-        if not ready or self._current_fit or settings.values.distribution or not is_eager():
-            return None
-        if self.run_eagerly or not self._jit_compile:
-            return self._predict_in_one_step
-        if ready is True:
-            compiled = self._runner_for("predict").compiled
-            direct = compiled and compiled.prepare((x,))[0].as_numpy_function()
-            ready = cache[key] = direct or self._predict_in_one_step
-        return ready
-
-    def _predict_in_one_step(self, x: np.ndarray) -> Any:
-        runner = self._runner_for("predict")
-        outputs = runner.step((x,))
-        runner.look()
-        return self._as_called(jax.tree.map(np.array, outputs))
-
-    def _as_called(self, outputs: Any) -> Any:
-        """Compiling sorts the keys of dicts; give them back in the model's own order."""
-        layout, outputs = self._symbolic_outputs(), text.restored(outputs)
-        if (
-            isinstance(layout, dict)
-            and isinstance(outputs, dict)
-            and layout.keys() == outputs.keys()
-        ):
-            return {key: outputs[key] for key in layout}
-        return outputs
-
-    def _no_predictions(self, sample: Any) -> Any:
-        specs = tree.map_structure(lambda x: KerasTensor((1, *x.shape[1:]), x.dtype), sample)
-        outputs = shapes.infer(self._runner_for("predict")._dispatch_step, specs)
-        return tree.map_structure(lambda t: np.zeros((0, *t.shape[1:]), t.dtype), outputs)
+        return self._training_loops.predict(x, batch_size, verbose, steps, callbacks)
 
     @entry_point
     def train_on_batch(
@@ -223,8 +288,10 @@ class Trainer(Compilable):
     ) -> Any:
         """Take one training step, and return the loss and the metrics on that batch."""
         self._require_compiled("train_on_batch")
-        logs = self._logs_on_batch("train", x, y, sample_weight, class_weight=class_weight)
-        return self._logs_as_returned(dict(sorted(host_logs(logs).items())), return_dict)
+        logs = self._training_loops.logs_on_batch(
+            "train", x, y, sample_weight, class_weight=class_weight
+        )
+        return self._logs_as_returned(logs, return_dict)
 
     @entry_point
     def test_on_batch(
@@ -232,108 +299,193 @@ class Trainer(Compilable):
     ) -> Any:
         """The loss and the metrics on one batch."""
         self._require_compiled("test_on_batch")
-        with self._apart_from_fit():
-            logs = self._logs_on_batch("test", x, y, sample_weight)
-        return self._logs_as_returned(dict(sorted(host_logs(logs).items())), return_dict)
+        logs = self._training_loops.logs_on_batch("test", x, y, sample_weight)
+        return self._logs_as_returned(logs, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
         """The outputs for one batch, as NumPy arrays."""
-        return self.predict(x, batch_size=_WHOLE, verbose=0)
+        return self.predict(x, batch_size=WHOLE, verbose=0)
 
-    def _logs_on_batch(self, mode: str, x: Any, y: Any, weight: Any, **options: Any) -> Any:
-        cursor, _ = self._cursor_over(mode, x, y, weight, 1, batch_size=_WHOLE, **options)
-        runner = self._runner_for(mode)
-        self.reset_metrics()
-        with closing(cursor):
-            result = runner.step(next(cursor.epoch()))
-        runner.look()
-        return result
+    def _logs_as_returned(self, logs: dict[str, Any], return_dict: bool) -> Any:
+        self._last_names = tuple(logs)
+        if return_dict:
+            return logs
+        values = [logs[name] for name in self._in_metric_order(logs)]
+        return values[0] if len(values) == 1 else values
 
-    def _data_layout(self) -> dict[str, Any]:
-        """What tells the data's structure: the symbolic inputs and the outputs' names."""
-        return {"inputs": None, "output_names": None}
+    # Metrics and losses
 
-    def _feed_of(self, x: Any, y: Any, weight: Any, **options: Any) -> Feed:
-        """The batches of some data. Host layers that lead the model plug in here."""
-        options.update(pad_ragged=padding.masks_padding(self), transform=host.transform(self))
-        return feed(x, y, weight, **self._data_layout(), **options)
+    @property
+    def metrics(self) -> list[Any]:
+        """The loss tracker, the compiled metrics, and those kept as attributes."""
+        per_output = self._compile_loss.metrics if self._compile_loss else []
+        compiled = [self._loss_tracker, self._compile_metrics, *per_output]
+        return list(dict.fromkeys([m for m in compiled if m is not None] + super().metrics))
 
-    def _cursor_over(
-        self, mode: str, x: Any, y: Any, weight: Any, steps: int | None, **options: Any
-    ) -> tuple[Cursor, Any]:
-        """A cursor over some data, and a sample batch, for which the model is then built."""
-        if x is None:
-            raise ValueError("`x` is None; pass the input data.")
-        steps = None if steps in (None, -1) else positive_int("steps", steps)
-        if limit := settings.values.max_steps_per_epoch:
-            steps = min(steps or limit, limit)
-        source = self._feed_of(x, y, weight, **options)
-        sample = source.peek()
-        if sample is None or (mode != "predict" and source.num_batches == 0):
-            raise ValueError("The data is empty; pass at least one row, or a fresh generator.")
-        if not self._runner_is_eager():
-            host.refuse_text(sample)
-        self._build_for_batch(mode, sample)
-        placement.prepare(self)
-        is_stream = not hasattr(tree.flatten(x)[0], "shape") and not tree.is_nested(x)
-        if limit and source.num_batches:
-            steps = min(steps or limit, source.num_batches)
-        if mode == "predict" and type(x) is np.ndarray and _is_unchanged(x, sample[0]):
-            self._compiled_functions()["ready", x.shape, x.dtype] = True
-        return Cursor(source, steps, padding.bucketing(self, mode) if is_stream else None), sample
+    @property
+    def metrics_names(self) -> list[str]:
+        """The name of each value that `evaluate` returns."""
+        with Frame():
+            return self._in_metric_order(
+                dict.fromkeys(self._last_names or self.get_metrics_result())
+            )
 
-    def _hooks_from(
-        self, given: Any, verbose: Any, cursor: Cursor, epochs: int = 1, add_history: bool = False
-    ) -> CallbackList:
-        verbose = min(verbose, 2) if isinstance(verbose, int) else verbose  # scripts pass 3 too
-        verbose = 1 if verbose == "auto" else int(one_of("verbose", verbose, ("auto", 0, 1, 2)))
-        given = given.callbacks if isinstance(given, CallbackList) else given
-        params = {"verbose": verbose, "epochs": epochs, "steps": cursor.length}
-        return CallbackList(given, add_history, verbose != 0, self, **params)
+    def _in_metric_order(self, logs: dict[str, Any]) -> list[str]:
+        """The loss, the outputs' losses, the compiled metrics, and then the rest."""
+        inner = self._compile_metrics
+        names = [metric.name for metric in self.metrics if metric is not inner]
+        per_output = len(self._compile_loss.metrics) if self._compile_loss else 0
+        names[1 + per_output : 1 + per_output] = inner.names() if inner else []
+        return [name for name in dict.fromkeys([*names, *logs]) if name in logs]
 
-    @contextmanager
-    def _apart_from_fit(self) -> Iterator[None]:
-        """Keep what a callback asks of the model from disturbing the run that called it."""
-        if self._current_fit is None:
-            with explaining_lost_peers():
-                yield
-            return
-        variables = [*self.non_trainable_variables, *self.metrics_variables]
-        variables.append(self._global_seed_state())
-        values = [(v, v._read()) for v in variables if not v._is_deferred]
-        history, stop_training = self.history, self.stop_training
-        try:
-            yield
-        finally:
-            self.history, self.stop_training = history, stop_training
-            for variable, value in values:
-                variable.assign(value)
+    def reset_metrics(self) -> None:
+        """Set every metric back to its starting state."""
+        for metric in self.metrics:
+            metric.reset_state()
+
+    def get_metrics_result(self) -> dict[str, Tensor]:
+        """The current result of every metric, by name."""
+        return flat_logs({metric.name: metric.result() for metric in self.metrics})
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        """The compiled losses plus `losses`. Overrides may use `x` and `training`."""
+        terms = [to_tensor(loss, "float").sum() for loss in self.losses]
+        compiled = self._compile_loss(y, y_pred, sample_weight) if self._compile_loss else None
+        terms = terms if compiled is None else [compiled, *terms]
+        if not terms:
+            raise ValueError(
+                "The model has no loss; pass `loss=` to `compile`, or use `add_loss` in a layer."
+            )
+        return sum(terms[1:], terms[0])
+
+    def compute_metrics(
+        self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
+    ) -> dict[str, Tensor]:
+        """Update the compiled metrics, and return the results of all metrics."""
+        if self._compile_metrics is not None:
+            self._compile_metrics.update_state(y, y_pred, sample_weight)
+        return self.get_metrics_result()
+
+    # The steps
+
+    def _forward_pass(self, x: Any, training: bool) -> Any:
+        """As in Keras, a step tells the model its mode only if `call` has a parameter for it."""
+        if not self._has_own_call() or "training" in signature_of_bound(self.call).parameters:
+            return self(x, training=training)
+        if training and (idle := next(filter(_acts_in_training, self._flatten_layers()), None)):
+            warn(
+                f"Layer '{idle.name}' is not put in training mode, because {type(self).__name__}"
+                ".call has no `training` parameter; add `training=None` to it."
+            )
+        return self(x)
+
+    def _loss_of(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool) -> Tensor:
+        takes_training = "training" in signature_of_bound(self.compute_loss).parameters
+        extra = {"training": training} if takes_training else {}
+        return self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight, **extra)
+
+    def _tracked_logs(
+        self, loss: Tensor, x: Any, y: Any, y_pred: Any, weight: Any
+    ) -> dict[str, Tensor]:
+        self._loss_tracker.update_state(loss, sample_weight=batch_size_of(x))
+        return self.compute_metrics(x, y, y_pred, weight)
+
+    def train_step(self, state: Any, data: Any = _NO_DATA) -> Any:
+        """Train on one batch and return the logs. It takes `(data)` or `(state, data)`."""
+        if data is not _NO_DATA:
+            return self._purely("train", Trainer.train_step, state, data)
+        x, y, weight = unpack_x_y_sample_weight(state)
+
+        def scaled_loss(_: Any) -> Any:
+            y_pred = self._forward_pass(x, training=True)
+            loss = self._loss_of(x, y, y_pred, weight, training=True)
+            return self.optimizer.scale_loss(loss).sum(), (loss, y_pred)
+
+        variables = self.trainable_variables
+        (_, (loss, y_pred)), grads = ops.value_and_grad(scaled_loss, has_aux=True)(variables)
+        if variables:
+            self.optimizer.apply(grads, variables)
+        else:
+            warn("The model has no trainable weights, so `fit` changes nothing; unfreeze a layer.")
+        return self._tracked_logs(loss, x, y, y_pred, weight)
+
+    def test_step(self, state: Any, data: Any = _NO_DATA) -> Any:
+        """Evaluate one batch and return the logs. It takes `(data)` or `(state, data)`."""
+        if data is not _NO_DATA:
+            return self._purely("test", Trainer.test_step, state, data)
+        x, y, weight = unpack_x_y_sample_weight(state)
+        y_pred = self._forward_pass(x, training=False)
+        return self._tracked_logs(self._loss_of(x, y, y_pred, weight, False), x, y, y_pred, weight)
+
+    def predict_step(self, state: Any, data: Any = _NO_DATA) -> Any:
+        """The outputs for one batch: `predict_step(data)`, or `predict_step(state, data)`."""
+        if data is not _NO_DATA:
+            outputs, state = self._purely("predict", Trainer.predict_step, state, data)
+            return outputs, state[1]
+        return self._forward_pass(unpack_x_y_sample_weight(state)[0], training=False)
+
+    def _purely(self, mode: str, step: Any, state: Any, data: Any) -> Any:
+        return pure.with_values(pure.state_of(self, mode), state, lambda: step(self, data))
+
+    def stateless_compute_loss(
+        self,
+        trainable_variables: Values,
+        non_trainable_variables: Values,
+        metrics_variables: Values,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        """`compute_loss` with the given values; returns the loss and the three updated lists."""
+        values = (trainable_variables, non_trainable_variables, metrics_variables)
+        return pure.with_values(
+            pure.state_of(self, "test"),
+            values,
+            lambda: self._loss_of(x, y, y_pred, sample_weight, training),
+        )
+
+    def compute_loss_and_updates(
+        self,
+        trainable_variables: Values,
+        non_trainable_variables: Values,
+        metrics_variables: Values,
+        x: Any,
+        y: Any,
+        sample_weight: Any,
+        training: bool = False,
+        optimizer_variables: Values | None = None,
+    ) -> Any:
+        """The forward pass and the loss as a pure function, for `jax.value_and_grad`.
+
+        Returns `(scaled loss, (loss, y_pred, non_trainable_variables, metrics_variables))`.
+        """
+        groups = pure.state_of(self, "test")
+        values = [trainable_variables, non_trainable_variables, metrics_variables]
+        if optimizer_variables is not None:
+            groups, values = [*groups, self.optimizer.variables], [*values, optimizer_variables]
+
+        def forward() -> Any:
+            y_pred = self._forward_pass(x, training)
+            loss = self._loss_of(x, y, y_pred, sample_weight, training)
+            is_scaled = training and self.optimizer is not None
+            return self.optimizer.scale_loss(loss) if is_scaled else loss, loss, y_pred
+
+        (scaled, loss, y_pred), after = pure.with_values(groups, values, forward)
+        return scaled, (loss, y_pred, after[1], after[2])
 
 
-def _schedule(frequency: Any) -> Callable[[int], bool]:
-    if isinstance(frequency, (list, tuple, set, range)):
-        return lambda epoch: epoch in frequency
-    every = positive_int("validation_freq", frequency)
-    return lambda epoch: epoch % every == 0
-
-
-def _is_unchanged(x: np.ndarray, batch: Any) -> bool:
-    is_float = x.dtype.kind == "f"
-    return (
-        isinstance(batch, np.ndarray)
-        and x.size > 0
-        and batch.shape == x.shape
-        and (batch.dtype == x.dtype or (is_float and batch.dtype == np.float32))
-        and np.array_equal(batch, x.astype(batch.dtype))
+def _acts_in_training(layer: Layer) -> bool:
+    """Whether a built-in layer draws noise or gathers statistics while training."""
+    strengths = ("rate", "dropout", "recurrent_dropout", "stddev", "factor", "momentum")
+    return traits.has(layer, Trait.CONVENTIONAL) and any(
+        vars(layer).get(name) for name in strengths
     )
-
-
-def _join(*parts: np.ndarray) -> np.ndarray:
-    if not parts[0].ndim:
-        return np.stack(parts)
-    if len({part.shape[1:] for part in parts}) > 1:
-        # Padded batches differ in length; what is past a row's end is padding in any case.
-        sizes = np.max([part.shape[1:] for part in parts], axis=0)
-        widths = [[(0, 0), *((0, n) for n in sizes - part.shape[1:])] for part in parts]
-        parts = tuple(np.pad(part, width) for part, width in zip(parts, widths))
-    return np.concatenate(parts)

@@ -167,7 +167,7 @@ class _Drawing:
             for node in graph.nodes:
                 entries, tensors = drawn[node.operation].entries, node.input_tensors
                 if len(entries) > 1 and node.args and node.operation._node_graph:
-                    tensors = node.operation._flat_inputs(node.args[0])  # a dict goes by name
+                    tensors = node.operation._node_graph.flattened(node.args[0])
                 arrows += [
                     (source(x), _at(entries, i))
                     for i, x in enumerate(tensors)

@@ -37,7 +37,9 @@ def test_slots_are_updated_without_a_copy(name, options):
         optimizer.apply([gradient], [weight])
 
     program, arrays = Compiled(step).prepare(np.ones((30, 8), "float32"))
-    state = [[v.value for v in group] for group in (program._written, program._kept)]
+    state = [
+        [v.value for v in group] for group in (program._written, program._flags, program._kept)
+    ]
     text = program._run.lower(*state, arrays).compile().as_text()
     assert re.search(r"f32\[30,8\].* (fusion|custom-call)\(", text)
     assert not re.search(r"f32\[30,8\]\S* copy\(", text)

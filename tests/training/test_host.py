@@ -76,7 +76,7 @@ def test_texts_of_many_lengths_compile_once_and_reload_in_one_file(tmp_path):
     model = MODELS["sequential"]()
     model.compile("sgd", "mse")
     model.fit(Dataset.from_tensor_slices((TEXTS, Y)).batch(1), verbose=0)
-    assert len(model._runner_for("train").compiled.programs) == 1
+    assert len(model._training_loops.runners["train"].compiled.programs) == 1
     model.save(tmp_path / "m.keras")
     loaded = keras.saving.load_model(tmp_path / "m.keras")
     np.testing.assert_allclose(loaded.predict(FRAME.text, verbose=0), model(TEXTS), atol=1e-6)
@@ -134,7 +134,7 @@ def test_ten_masked_lengths_share_a_few_programs():
     model = keras.Sequential([keras.Input((None,), dtype="int32"), *head()])
     model.compile("sgd", "mse")
     model.fit(((np.ones((4, n), "int32"), Y) for n in range(3, 33, 3)), verbose=0)
-    assert len(model._runner_for("train").compiled.programs) == 2
+    assert len(model._training_loops.runners["train"].compiled.programs) == 2
 
 
 def dense(width):

@@ -30,6 +30,9 @@ from keras_lite.ops.image.warps import INTERPOLATIONS
 class Pipeline(Layer):
     """Applies `layers` in order. Unlike a Sequential it is no model, and suits `Dataset.map`."""
 
+    # Threads take turns at a program's random state, so they overlap better with one for each step.
+    _compiles_whole = False
+
     def __init__(self, layers: Sequence[Layer], name: str | None = None) -> None:
         super().__init__(name=name, autocast=False)
         self._pipeline_layers = list(layers)
@@ -45,9 +48,6 @@ class Pipeline(Layer):
 
     def _base_config(self) -> Config:
         return {"name": self.name}
-
-    def _compiled_call_for(self, args: Any, kwargs: Any) -> None:
-        """Each step compiles for itself, so that threads take turns at its random state."""
 
     def call(self, inputs: Any, training: bool = True, mask: Any = None) -> Any:
         for layer in self.layers:

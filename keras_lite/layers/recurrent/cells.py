@@ -11,6 +11,7 @@ import numpy as np
 from keras_lite import initializers, tree
 from keras_lite.core import registry
 from keras_lite.core.arguments import in_range, one_of, positive_int
+from keras_lite.core.context import context
 from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.kernels.attention.dense import dropped
@@ -36,9 +37,6 @@ class GatedCell(WeightedLayer):
 
     _kind: Any
     _gates: int
-    #: Keys that an RNN holds for the length of a sequence, so that all steps drop the same units.
-    _held_keys: dict[str, Tensor] = {}
-    _untracked = WeightedLayer._untracked | {"_held_keys"}
     _seeds_dropout_first = True
     unit_forget_bias = False
     units: int
@@ -98,7 +96,8 @@ class GatedCell(WeightedLayer):
     def _mask(self, kind: str, like: Tensor) -> Tensor | None:
         if not (rate := getattr(self, kind)):
             return None
-        key = self._held_keys[kind] if kind in self._held_keys else self.seed_generator.next()
+        key = context.held_keys.get((self, kind))
+        key = self.seed_generator.next() if key is None else key
         return dropped(jnp.ones_like(like), rate, key)
 
     def _dropped(self, inputs: Tensor, h: Tensor, training: bool | None) -> tuple[Tensor, Tensor]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -200,17 +200,11 @@ class RNN(Recurrent):
         mask = self._mask_out(mask, self.go_backwards)
         return [mask, *[None] * len(self.state_size)] if self.return_state else mask
 
-    @contextlib.contextmanager
-    def _same_dropout_throughout(self, training: bool | None) -> Iterator[None]:
+    def _same_dropout_throughout(self, training: bool | None) -> AbstractContextManager[None]:
         cells = [c for c in self._flatten_layers() if training and isinstance(c, GatedCell)]
-        try:
-            for cell in cells:
-                kinds = [kind for kind in ("dropout", "recurrent_dropout") if getattr(cell, kind)]
-                cell._held_keys = {kind: cell.seed_generator.next() for kind in kinds}
-            yield
-        finally:
-            for cell in cells:
-                cell._held_keys = {}
+        kinds = ("dropout", "recurrent_dropout")
+        keys = {(c, k): c.seed_generator.next() for c in cells for k in kinds if getattr(c, k)}
+        return context.using(held_keys=context.held_keys | keys)
 
     def inner_loop(
         self, sequences: Tensor, initial_state: Any, mask: Any, training: bool | None = False
