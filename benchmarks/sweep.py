@@ -1,17 +1,17 @@
-"""Checks that no CPU rule is slower than the obvious kernel, over many shapes and two whole models.
+"""Checks that no ordinary shape is slower on the native kernels than on XLA's.
 
     python benchmarks/sweep.py [PREFIX ...]
 
-Each figure is forward plus backward. Both sides get the same compiler options, and take turns.
-Prefixes, such as Conv2D or U-Net, choose some of the rows.
+XLA's side is what runs where the native kernels are not built. Both sides get the same compiler
+options, take turns, and keep their best time. Prefixes, such as Conv2D or U-Net, choose rows.
 """
 
 import contextlib
-import statistics
 import sys
 import time
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -19,6 +19,7 @@ import numpy as np
 import keras_lite as keras
 from keras_lite import layers
 from keras_lite.kernels import compiler
+from keras_lite.kernels.native import library
 
 Shape = tuple[int, ...]
 
@@ -49,11 +50,32 @@ def unet_like() -> keras.Model:
     return keras.Model(inputs, layers.Conv2D(2, 1)(x))
 
 
+class SelfAttention(keras.Layer):
+    def __init__(self, heads: int, causal: bool) -> None:
+        super().__init__()
+        self.heads, self.causal = heads, causal
+
+    def call(self, x: jax.Array) -> jax.Array:
+        x = x.reshape(*x.shape[:2], self.heads, -1)
+        return keras.ops.dot_product_attention(x, x * 2, x * 3, is_causal=self.causal)
+
+
 def cases() -> Iterator[tuple[str, keras.Layer, Shape]]:
     same = {"padding": "same"}
     rows: list[tuple[str, dict[str, Any], list[tuple[Shape, Any]]]] = [
         ("Dense", {}, [((1, 50, 64), (64,)), ((32, 128, 128), (512,)), ((4096, 512), (128,))]),
         ("Dense", {}, [((256, 128), (128,)), ((256, 2048), (2048,)), ((256, 1600), (16,))]),
+        ("Dense", {}, [((1, 2048), (2048,)), ((20, 300), (100,)), ((4096, 256), (1,))]),
+        ("Dense", {}, [((4096, 8), (4,)), ((64, 256), (20000,)), ((32, 20000), (64,))]),
+        ("LSTM", {}, [((1, 200, 32), (64,)), ((20, 70, 100), (100,)), ((256, 30, 4), (8,))]),
+        ("LSTM", {}, [((64, 20, 512), (512,)), ((8, 20, 256), (1024,))]),
+        ("GRU", {}, [((3, 100, 16), (48,)), ((50, 40, 300), (300,))]),
+        ("SimpleRNN", {}, [((32, 100, 1), (20,)), ((64, 50, 256), (256,))]),
+        ("SelfAttention", {}, [((64, 16, 32), (4, False)), ((20, 75, 96), (4, True))]),
+        ("SelfAttention", {}, [((2, 197, 768), (12, False)), ((1, 1024, 256), (2, True))]),
+        ("LayerNormalization", {}, [((4096, 8), ()), ((20, 75, 96), ()), ((512, 2048), ())]),
+        ("GroupNormalization", {}, [((8, 32, 32, 64), (8,))]),
+        ("BatchNormalization", {}, [((32, 64, 64, 3), ())]),
         (
             "BatchNormalization",
             {},
@@ -78,6 +100,10 @@ def cases() -> Iterator[tuple[str, keras.Layer, Shape]]:
                 ((1, 128, 128, 3), (32, 7, 2)),
                 ((2, 64, 64, 32), (32, 3)),
                 ((4, 8, 8, 256), (256, 3)),
+                ((8, 7, 7, 512), (512, 3)),
+                ((20, 30, 30, 48), (48, 3)),
+                ((16, 64, 64, 16), (1, 3)),
+                ((32, 28, 28, 4), (8, 5)),
             ],
         ),
         ("Conv2D", {**same, "groups": 2}, [((4, 16, 16, 128), (128, 3))]),
@@ -109,7 +135,6 @@ def cases() -> Iterator[tuple[str, keras.Layer, Shape]]:
             same,
             [((32, 64, 64, 1), (2,)), ((32, 33, 33, 32), (4,)), ((32, 32, 32, 32), (3, 2))],
         ),
-        ("AveragePooling2D", {}, [((32, 64, 64, 1), (2,)), ((32, 33, 33, 32), (3,))]),
     ]
     for name, options, settings in rows:
         for shape, arguments in settings:
@@ -117,14 +142,15 @@ def cases() -> Iterator[tuple[str, keras.Layer, Shape]]:
                 *map(str, arguments),
                 *(f"{k}={v}" for k, v in options.items() if k != "padding"),
             ]
-            yield f"{name}({', '.join(label)})", getattr(layers, name)(*arguments, **options), shape
+            kind = SelfAttention if name == "SelfAttention" else getattr(layers, name)
+            yield f"{name}({', '.join(label)})", kind(*arguments, **options), shape
     for batch in (1, 8):
         yield "MobileNet-like", mobilenet_like(), (batch, 64, 64, 3)
         yield "U-Net-like", unet_like(), (batch, 64, 64, 3)
 
 
-def milliseconds(layer: keras.Layer, shape: Shape) -> list[float]:
-    """The median times of the tuned and the obvious kernels, once they are seen to agree."""
+def milliseconds(layer: keras.Layer, shape: Shape, training: bool) -> list[float]:
+    """The best times of the native kernels and of XLA's, once they are seen to agree."""
     layer(keras.Input(batch_shape=shape))
     x = jax.device_put(np.random.default_rng(0).standard_normal(shape, np.float32))
     weights, state = (
@@ -132,35 +158,41 @@ def milliseconds(layer: keras.Layer, shape: Shape) -> list[float]:
         for group in (layer.trainable_variables, layer.non_trainable_variables)
     )
 
-    def loss(weights: list[jax.Array], x: jax.Array) -> jax.Array:
-        return jax.numpy.square(layer.stateless_call(weights, state, x, training=True)[0]).mean()
+    def run(weights: list[jax.Array], x: jax.Array) -> tuple[jax.Array, Any]:
+        y, pull_back = jax.vjp(
+            lambda weights, x: layer.stateless_call(weights, state, x, training=training)[0],
+            weights,
+            x,
+        )
+        return y, pull_back(y) if training else None
 
-    programs, options = [], compiler.options()
-    for mode in (contextlib.nullcontext, compiler.portable):
-        with mode():
-            lowered = jax.jit(jax.value_and_grad(loss, (0, 1))).lower(weights, x)
-        programs.append(lowered.compile(options))
-    np.testing.assert_allclose(*(program(weights, x)[0] for program in programs), rtol=1e-3)
+    programs, off = [], library.Status(reason="this is XLA's side")
+    for side in (contextlib.nullcontext(), mock.patch.object(library, "status", lambda: off)):
+        with side:
+            lowered = jax.jit(lambda *arrays: run(*arrays)).lower(weights, x)
+        programs.append(lowered.compile(compiler.options()))
+    ours, theirs = (program(weights, x)[0] for program in programs)
+    np.testing.assert_allclose(ours, theirs, atol=1e-3 * float(abs(theirs).max()))
     times: list[list[float]] = [[], []]
-    while len(times[0]) < 3 or sum(map(sum, times)) < 150:
+    while len(times[0]) < 6 or sum(map(sum, times)) < 100:
         for program, found in zip(programs, times):
-            start = time.perf_counter()
-            jax.block_until_ready(program(weights, x))
-            found.append((time.perf_counter() - start) * 1e3)
-    return [statistics.median(found) for found in times]
+            for _ in range(3):
+                start = time.perf_counter()
+                jax.block_until_ready(program(weights, x))
+                found.append((time.perf_counter() - start) * 1e3)
+    return [min(found) for found in times]
 
 
 def main() -> None:
-    print("| Layer | Input | Tuned, ms | Obvious, ms | Times as fast |\n|---|---|---|---|---|")
+    if reason := library.status().reason:
+        sys.exit(f"There is nothing to compare: {reason}.")
+    print("| Layer | Input | Inference, ms | Times XLA | With gradients, ms | Times XLA |")
+    print("|---|---|---|---|---|---|")
     for label, layer, shape in cases():
-        if not label.startswith(tuple(sys.argv[1:] or [""])):
-            continue
-        tuned, obvious = milliseconds(layer, shape)
-        size = "x".join(map(str, shape))
-        print(
-            f"| {label} | {size} | {tuned:.2f} | {obvious:.2f} | {obvious / tuned:.1f} |",
-            flush=True,
-        )
+        if label.startswith(tuple(sys.argv[1:] or [""])):
+            pairs = [milliseconds(layer, shape, training) for training in (False, True)]
+            figures = " | ".join(f"{ours:.3g} | {theirs / ours:.2f}" for ours, theirs in pairs)
+            print(f"| {label} | {'x'.join(map(str, shape))} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -92,8 +92,12 @@ Panels pack(const Matrix& b, Index rows, Index columns, float* to) {
   };
   if (b.columns.is_contiguous()) {
     for (Index i = 0; i < rows; i++) {
-      const float* row = b.row(i);
-      across(columns, [&](Lanes at) { store(place(i, at.start), at(row)); });
+      // The rows of a slice are too far apart for the processor to foresee.
+      const float *row = b.row(i), *later = b.row(std::min(i + 8, rows - 1));
+      across(columns, [&](Lanes at) {
+        __builtin_prefetch(later + at.start);
+        store(place(i, at.start), at(row));
+      });
     }
     return {to, width, panel_step};
   }
@@ -121,7 +125,7 @@ Panels pack(const Matrix& b, Index rows, Index columns, float* to) {
 bool Packed::must_copy(const Matrix& b, Index columns, Index uses) {
   if (!b.columns.is_contiguous() || b.rows.table || columns % kLanes) return true;
   const Index stride = b.rows.stride;
-  return stride > kPanel && uses > (stride <= 4 * kPanel ? 64 : 16);
+  return stride > kPanel && uses > (stride <= 4 * kPanel ? 64 : kFewRows);
 }
 
 void add_rows(const Panels& m, Index rows, Index columns, float* total) {

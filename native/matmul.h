@@ -56,6 +56,9 @@ inline Index packed_size(Index rows, Index columns) {
 // Copies a matrix to `packed_size` values at `to`, each panel in one piece.
 Panels pack(const Matrix& b, Index rows, Index columns, float* to);
 
+// For this many rows of `a`, a wide `b` is read where it lies.
+constexpr Index kFewRows = 16;
+
 // Panels for a matrix that `uses` rows of `a` will meet. It is copied unless that would not pay.
 class Packed {
  public:

@@ -35,7 +35,8 @@ Grid::Grid(const Pool& pool, Sizes sizes, Index lines, Index most_per_thread)
   // Each part packs or sums its weights anew, so it needs enough rows to pay for that.
   const Index per_thread = std::clamp<Index>(sizes.rows / 512 / pool.threads, 1, most_per_thread);
   const Index tasks = tasks_for(pool, work, per_thread), panels = divide_up(columns_, kPanel);
-  Index slices = divide_up(sizes.depth * columns_, kSliceSize);
+  // A few rows gain nothing from the cache, and wide slices of the weights stream better.
+  Index slices = sizes.rows <= kFewRows ? 1 : divide_up(sizes.depth * columns_, kSliceSize);
   if (sizes.rows < 256 * tasks && columns_ >= tasks * kPanel) slices = round_up(slices, tasks);
   width_ = divide_up(panels, std::clamp<Index>(slices, 1, panels)) * kPanel;
   slices = divide_up(columns_, width_);

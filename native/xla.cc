@@ -1,10 +1,9 @@
 // The bridge from XLA to the kernels. It is built for any processor of its architecture, and
 // tells Python which build of the kernels this one can run.
-#include <sys/mman.h>
-
 #include <vector>
 
 #include "call.h"
+#include "pages.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace ffi = xla::ffi;
@@ -19,18 +18,6 @@ Array array_of(const ffi::AnyBuffer& buffer) {
           static_cast<int>(shape.size())};
 }
 
-// XLA takes a large program's working memory fresh from the system on every run, and faulting it
-// in 4 KB at a time would take a third of a step. Ask for huge pages, as NumPy does.
-void prefer_huge_pages([[maybe_unused]] const ffi::AnyBuffer& buffer) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::uintptr_t kPage = 2 << 20;
-  if (buffer.size_bytes() < kPage) return;
-  const auto start = reinterpret_cast<std::uintptr_t>(buffer.untyped_data());
-  const auto first = start / kPage * kPage, end = start + buffer.size_bytes() + kPage - 1;
-  madvise(reinterpret_cast<void*>(first), end / kPage * kPage - first, MADV_HUGEPAGE);
-#endif
-}
-
 void schedule(void* pool, void (*task)()) {
   static_cast<ffi::ThreadPool*>(pool)->Schedule([task] { task(); });
 }
@@ -42,7 +29,7 @@ ffi::Error handle(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingR
   for (size_t i = 0; i < args.size(); i++) arrays.push_back(array_of(*args.get<ffi::AnyBuffer>(i)));
   for (size_t i = 0; i < results.size(); i++) {
     const ffi::AnyBuffer result = **results.get<ffi::AnyBuffer>(i);
-    prefer_huge_pages(result);
+    prefer_huge_pages(result.untyped_data(), result.size_bytes());
     arrays.push_back(array_of(result));
   }
   const Pool threads{std::max<Index>(pool.num_threads(), 1), schedule, &pool};

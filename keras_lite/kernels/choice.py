@@ -29,6 +29,8 @@ NATIVE, WINOGRAD, XLA, REWRITTEN = "native", "native Winograd", "XLA", "XLA, rew
 SCAN, FUSED, CUDNN, PERSISTENT = "scan", "fused scan", "cuDNN", "cuDNN persistent"
 DENSE, BLOCKWISE, FLASH, SPLASH = "dense", "blockwise", "cuDNN flash", "splash"
 
+_NARROW = "so few channels would leave the native kernel's vectors mostly empty"
+
 _listener: contextvars.ContextVar[Any] = contextvars.ContextVar("listener", default=(None, False))
 _warn_once = functools.cache(warn)
 
@@ -149,7 +151,8 @@ def dense(x: Any, kernel: Any, transposed: bool) -> str:
     """Choose for the product of the last axis of `x` with a matrix."""
     if x.ndim == 0 or x.shape[-1] != kernel.shape[transposed]:
         return XLA  # whose error explains it
-    return _on_cpu(x, kernel)
+    is_thin = rewrites(x, kernel) and kernel.shape[not transposed] <= 2 and x.size > 2**16
+    return _on_cpu(x, kernel, unless=_NARROW if is_thin else "")
 
 
 def lookup(table: Any, ids: Any) -> str:
@@ -169,6 +172,9 @@ def conv(x: Any, kernel: Any, strides: Ints, padding: Padding, dilation: Ints) -
         return _ordinary(XLA, "the output is empty")
     if reason := _not_native(x, kernel):
         return _ordinary(REWRITTEN, reason)
+    is_depthwise, is_tiling = channels == 1 < x.shape[-1], tuple(window) == strides
+    if (is_depthwise and filters <= 8) or (is_tiling and channels < 8 <= math.prod(window)):
+        return _ordinary(REWRITTEN, _NARROW)
     filters //= x.shape[-1] // channels
     # Winograd's transforms cost more than they save with few channels, with images that fill its
     # tiles of 4x4 badly, or with too few tiles to repay transforming the kernel.
@@ -187,12 +193,14 @@ def conv_transpose(x: Any, kernel: Any, strides: Ints, pads: Pads, dilation: Int
     spans = windows.spans(kernel.shape[:-2], dilation)
     if not _not_tuned(x) and min(windows.spread_counts(x, spans, strides, pads)) < 1:
         return _ordinary(XLA, "the output is empty")
-    return _on_cpu(x, kernel)
+    return _on_cpu(x, kernel, unless=_NARROW if kernel.shape[-2] < 8 and max(strides) > 1 else "")
 
 
 def max_pool(x: Any) -> str:
     """Choose for max pooling."""
-    return _on_cpu(x, unless="" if x.ndim <= 4 else "the native kernel pools one or two axes")
+    if x.ndim > 4:
+        return _on_cpu(x, unless="the native kernel pools one or two axes")
+    return _on_cpu(x, unless=_NARROW if rewrites(x) and x.shape[-1] < 4 else "")
 
 
 def norm(x: Any, scale: Any, offset: Any, is_last: bool, mask: Any = None) -> str:
@@ -200,6 +208,8 @@ def norm(x: Any, scale: Any, offset: Any, is_last: bool, mask: Any = None) -> st
     reason = _not_native(*(array for array in (x, scale, offset) if array is not None))
     if not reason and (mask is not None or not is_last):
         reason = "the native kernel normalizes the last axis, without a mask"
+    if not reason and x.shape[-1] < 6:
+        reason = _NARROW
     return _ordinary(XLA if reason else NATIVE, reason)
 
 
