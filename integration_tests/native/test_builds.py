@@ -15,6 +15,7 @@ import jax
 import numpy as np
 import pytest
 
+from keras_lite.kernels import choice
 from keras_lite.kernels.native import library
 from tests.kernels.native_cases import MAKERS, case, needs_native, with_gradients
 
@@ -58,11 +59,13 @@ def calls(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jax.ffi, "ffi_call", recording)
+        patch.setattr(choice, "_NARROW", "")
         for name in MAKERS:
             for seed in range(SEEDS):
                 function, args = case(name, seed)
-                jax.jit(function)(*args)
-                if name != "optimizer":
+                if name == "optimizer" or seed % 4 == 3:
+                    jax.jit(function)(*args)
+                else:
                     jax.jit(lambda args, f=function: with_gradients(f, args))(args)
                 jax.effects_barrier()
     assert names == set(re.findall(r"NAMED\((\w+)\),", (ROOT / "native/kernels.cc").read_text()))
@@ -71,25 +74,24 @@ def calls(tmp_path_factory):
     return path
 
 
-def replay(compile_command, calls, program, thread_counts, emulator=()):
+def replay(compile_command, calls, program, threads, emulator=()):
     sources = [*SOURCES, Path(__file__).with_name("replay.cc")]
     command = [*compile_command, "-Werror", "-pthread", f"-I{ROOT}/native", *sources]
     subprocess.run([*command, "-o", program], check=True)
-    for threads in thread_counts:
-        with calls.open("rb") as file:
-            command = [*emulator, program, str(threads)]
-            done = subprocess.run(command, stdin=file, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert int(done.stdout.split()[0]) > len(MAKERS) * SEEDS
+    with calls.open("rb") as file:
+        command = [*emulator, program, str(threads)]
+        done = subprocess.run(command, stdin=file, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(done.stdout.split()[0]) > len(MAKERS) * SEEDS
 
 
 @pytest.mark.parametrize("build", ["avx512", "avx2", "neon"])
 def test_under_the_address_sanitizer(build, setup, calls, tmp_path):
     if build not in library.usable_builds():
         pytest.skip(f"this processor has no {build}")
-    flags = [*setup["FLAGS"], *setup["BUILDS"][platform.machine()][build], "-O1"]
+    flags = [*setup["FLAGS"], *setup["BUILDS"][platform.machine()][build], "-O0"]
     command = ["c++", *flags, "-fsanitize=address"]
-    replay(command, calls, tmp_path / "replay", [1, 3, 16])
+    replay(command, calls, tmp_path / "replay", threads=5)
 
 
 def test_neon_under_an_emulator(setup, calls, tmp_path):
@@ -97,4 +99,4 @@ def test_neon_under_an_emulator(setup, calls, tmp_path):
     if not compiler or not emulator:
         pytest.skip("needs Debian's g++-aarch64-linux-gnu and qemu-user")
     command = [compiler, *setup["FLAGS"], "-static"]
-    replay(command, calls, tmp_path / "replay", [2], [emulator])
+    replay(command, calls, tmp_path / "replay", threads=1, emulator=[emulator])

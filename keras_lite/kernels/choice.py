@@ -170,11 +170,10 @@ def conv(x: Any, kernel: Any, strides: Ints, padding: Padding, dilation: Ints) -
     sizes = windows.counts(x, spans, strides, windows.explicit(padding, x, spans, strides))
     if min(sizes) < 1:
         return _ordinary(XLA, "the output is empty")
-    if reason := _not_native(x, kernel):
-        return _ordinary(REWRITTEN, reason)
     is_depthwise, is_tiling = channels == 1 < x.shape[-1], tuple(window) == strides
-    if (is_depthwise and filters <= 8) or (is_tiling and channels < 8 <= math.prod(window)):
-        return _ordinary(REWRITTEN, _NARROW)
+    is_narrow = filters <= 8 if is_depthwise else is_tiling and channels < 8 <= math.prod(window)
+    if reason := _not_native(x, kernel) or (_NARROW if is_narrow else ""):
+        return _ordinary(REWRITTEN, reason)
     filters //= x.shape[-1] // channels
     # Winograd's transforms cost more than they save with few channels, with images that fill its
     # tiles of 4x4 badly, or with too few tiles to repay transforming the kernel.

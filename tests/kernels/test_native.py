@@ -17,6 +17,11 @@ pytestmark = needs_native
 SEEDS = int(os.environ.get("NATIVE_SEEDS", 6))
 
 
+@pytest.fixture(autouse=True)
+def narrow_shapes_are_native_too(monkeypatch):
+    monkeypatch.setattr(choice, "_NARROW", "")
+
+
 def both(program, args, mode=compiler.portable):
     """The leaves of `program(args)`: from native kernels, and from plain ones in float64."""
     lowered = jax.jit(lambda args: program(args)).lower(args)
