@@ -2,6 +2,9 @@
 
 #include "vector.h"
 
+// Its results are working memory, which nobody reads.
+static void reserve(const Call&) {}
+
 #define NAMED(kernel) {#kernel, kernel}
 
 static constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
@@ -23,6 +26,7 @@ static constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
     NAMED(max_pool_gradient),
     NAMED(recurrent),
     NAMED(recurrent_gradient),
+    NAMED(reserve),
     NAMED(row_norm),
     NAMED(row_norm_gradient),
     NAMED(update),

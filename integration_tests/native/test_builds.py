@@ -68,7 +68,9 @@ def calls(tmp_path_factory):
                 else:
                     jax.jit(lambda args, f=function: with_gradients(f, args))(args)
                 jax.effects_barrier()
-    assert names == set(re.findall(r"NAMED\((\w+)\),", (ROOT / "native/kernels.cc").read_text()))
+    assert {*names, "reserve"} == set(
+        re.findall(r"NAMED\((\w+)\),", (ROOT / "native/kernels.cc").read_text())
+    )
     path = tmp_path_factory.mktemp("native") / "calls"
     path.write_bytes(b"".join(np.int64(len(field)).tobytes() + field for field in fields))
     return path

@@ -33,6 +33,10 @@ class Flag(Variable):
 class Report(dict[Flag, Tensor]):
     """What the checks of one call, or of one loop's steps, have found. No other call sees it."""
 
+    def __init__(self) -> None:
+        #: Working memory, by its sizes, that one step hands to the next until the call ends.
+        self.workspace: dict[tuple[int, ...], list[Tensor]] = {}
+
     def raise_if_failed(self) -> None:
         """Wait for the programs, raise their failure if there is one, and else voice doubts."""
         for flag in sorted(self, key=lambda flag: isinstance(flag, Doubts)):

@@ -221,6 +221,11 @@ def update(state: Sequence[Any], gradient: Any, rate: Any, is_final: bool) -> st
     return NATIVE if fits and not _not_native(*state, gradient, rate) else XLA
 
 
+def keeps_workspace() -> bool:
+    """Whether a program's large temporary arrays go into memory that its loop keeps."""
+    return not _not_native() and jax.default_backend() == "cpu" and jax.device_count() == 1
+
+
 def rewrites(*arrays: Any) -> bool:
     """Whether to use the forms of XLA's operations that are faster on a CPU."""
     return not _not_tuned(*arrays)

@@ -15,7 +15,8 @@ from keras_lite.core.context import context
 from keras_lite.core.frames import Frame
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
-from keras_lite.kernels import compiler
+from keras_lite.kernels import choice, compiler
+from keras_lite.kernels.native import workspace
 from keras_lite.kernels.native.update import is_in_place, unless
 from keras_lite.runtime.interrupts import gate
 from keras_lite.runtime.reads import Reads, Recording
@@ -122,13 +123,14 @@ class Program:
                 is_wanted()
                 options = compiler.options() if settings.values.compiler_tuning else None
                 settings.values.distribution  # noqa: B018 - it places the arguments
-                traced.eval_shape(list(map(_value_of, given)), arrays)
+                jaxpr = traced.trace(list(map(_value_of, given)), arrays).jaxpr.jaxpr
             if len(known := list(dict.fromkeys(given + self._trace.touched))) == len(given):
                 break
             given = known
         else:
             raise state.endless_variables(given[-1])
         self.reads = recording.finish()
+        self._slabs = workspace.plan(jaxpr) if choice.keeps_workspace() else ()
         self._compile(traced, given, arrays, options)
 
     def _pure(self, given: list[Variable], values: list[Tensor], arrays: list[Tensor]) -> Any:
@@ -167,16 +169,23 @@ class Program:
         self._claim = frozenset(self._kept), frozenset(self._written)
         variables = [*self._written, *self._flags, *self._kept]
 
+        sizes = self._slabs
+
         def step(
             donated: list[Tensor], flags: list[Tensor], kept: list[Tensor], arrays: Any
         ) -> Any:
-            values = dict(zip(variables, donated + flags + kept))
-            return traced([values[v] for v in given], arrays)  # JAX reuses the trace made above
+            values = dict(zip(variables, donated[: len(donated) - len(sizes)] + flags + kept))
+            # JAX reuses the trace made above.
+            written, *rest = results = traced([values[v] for v in given], arrays)
+            return written + workspace.slabs(sizes, after=results), *rest
 
-        self._run = jax.jit(step, donate_argnums=0, compiler_options=options or None)
+        self._run = jax.jit(
+            step, donate_argnums=0, keep_unused=bool(sizes), compiler_options=options or None
+        )
         # Compiled now rather than by the first call, during which other threads have to wait.
-        groups = (self._written, self._flags, self._kept)
-        self._run.lower(*(list(map(_value_of, group)) for group in groups), arrays).compile()
+        donated, *rest = (list(map(_value_of, g)) for g in (self._written, self._flags, self._kept))
+        slabs = workspace.first_slabs(sizes) if sizes else []
+        self._run.lower(donated + slabs, *rest, arrays).compile()
 
     @property
     def variables(self) -> list[Variable]:
@@ -189,10 +198,15 @@ class Program:
         return not self._written
 
     def _dispatch(
-        self, written: list[Variable], kept: list[Variable], flags: Any, arrays: Any
+        self, written: list[Variable], kept: list[Variable], flags: Any, arrays: Any, held: Any
     ) -> Any:
         donated = [v._value if v._exclusive else _copy(v._value) for v in written]
+        if sizes := self._slabs:
+            donated += held.pop(sizes, None) or workspace.first_slabs(sizes)
+            held.clear()  # another program's, such as that of a shorter batch
         results = self._run(donated, flags, list(map(_value_of, kept)), arrays)
+        if sizes:
+            held[sizes] = results[0][len(written) :]
         for variable, value in zip(written, results[0]):
             variable._store(value, True)
         return results
@@ -211,7 +225,7 @@ class Program:
         if (view := context.view) is not None:
             written, kept = [view.holder(v, True) for v in written], list(map(view.holder, kept))
         flags = [report.get(flag, flag._value) for flag in self._flags]
-        call = (*self._claim, self._dispatch, written, kept, flags, arrays)
+        call = (*self._claim, self._dispatch, written, kept, flags, arrays, report.workspace)
         results = gate.hold(claims.holding, *call) if written else claims.holding(*call)
         _, flags, outputs, extras = results
         if flags:
