@@ -28,8 +28,6 @@ _KERAS_2 = {
     "*.kullback_leibler_divergence": "use `kl_divergence`",
     "losses.Reduction": 'pass a string such as "sum" or "none"',
     "layers.experimental optimizers.experimental": "drop `experimental` from the name",
-    "preprocessing.text": "use `layers.TextVectorization`",
-    "preprocessing.image.ImageDataGenerator": "use `utils.image_dataset_from_directory`",
 }
 
 
