@@ -10,12 +10,14 @@ namespace {
 constexpr int kMostRows = 8;
 constexpr int rows_for(int vectors) { return std::min(kMostRows, kRegisters * 3 / 4 / vectors); }
 
-// The micro-kernel: `Rows` by `Vectors` sums stay in registers for the whole depth.
+// The micro-kernel: `Rows` by `Vectors` sums, from row `first`, stay in registers for the whole
+// depth.
 template <int Rows, int Vectors>
-void tile(Sizes sizes, const Matrix& a, const Panels& b, const Matrix& c, const Finish& finish) {
+void tile(Index first, const Sizes& sizes, const Matrix& a, const Panels& b, const Matrix& c,
+          const Finish& finish) {
   Vec sums[Rows][Vectors] = {};
   const float* rows[Rows];
-  UNROLLED for (int i = 0; i < Rows; i++) rows[i] = a.row(i);
+  UNROLLED for (int i = 0; i < Rows; i++) rows[i] = a.row(first + i);
   const float* right = b.data;
   const Index row_step = b.row_step;
 
@@ -36,7 +38,7 @@ void tile(Sizes sizes, const Matrix& a, const Panels& b, const Matrix& c, const 
 
   const Finish last = finish;  // a copy, which the stores below cannot change
   UNROLLED for (int i = 0; i < Rows; i++) {
-    float* out = c.row(i);
+    float* out = c.row(first + i);
     UNROLLED for (int j = 0; j < Vectors; j++) {
       const Lanes at{j * kLanes, j < Vectors - 1 ? kLanes : sizes.columns - j * kLanes};
       Vec sum = sums[i][j];
@@ -62,7 +64,7 @@ void multiply_panel(Sizes sizes, const Matrix& a, const Panels& b, const Matrix&
   const Index height = sizes.rows / tiles, taller = sizes.rows % tiles;
   for (Index t = 0, i = 0; t < tiles; t++) {
     const Index rows = height + (t < taller);
-    kTiles[(vectors - 1) * kMostRows + rows - 1](sizes, a.from(i), b, c.from(i), finish);
+    kTiles[(vectors - 1) * kMostRows + rows - 1](i, sizes, a, b, c, finish);
     i += rows;
   }
 }

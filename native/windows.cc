@@ -96,16 +96,16 @@ void Windows::visit(Range lines, const std::function<void(const Band&)>& use) co
   const Scratch<> padded(copied * pitch);
   for (Index i = 0; i < copied; i++) copy_line(top + i, padded + i * pitch);
 
-  const Index count = lines.size() * w.count;
+  const Index along = w.count, stride = w.stride * channels_, step = w.step * filters_;
+  const Index count = lines.size() * along;
   const Scratch<Index> starts(count), places(count);
   for (Index line = lines.first, n = 0; line < lines.end; line++) {
     const Index plane = line / h.count, start = (top_of(line) - top) * pitch;
     const Index z = plane / d.count * d.out_size + d.first + plane % d.count * d.step;
     const Index y = z * h.out_size + h.first + line % h.count * h.step;
-    for (Index i = 0; i < w.count; i++, n++) {
-      starts[n] = start + i * w.stride * channels_;
-      places[n] = (y * w.out_size + w.first + i * w.step) * filters_;
-    }
+    const Index place = (y * w.out_size + w.first) * filters_;
+    for (Index i = 0; i < along; i++, n++)
+      starts[n] = start + i * stride, places[n] = place + i * step;
   }
   use({count, pads_ ? padded : images_ + top * pitch, starts, places});
 }
