@@ -20,7 +20,7 @@ from typing import IO, Any
 from keras_lite.core import serialization
 from keras_lite.core.context import context
 from keras_lite.layers.layer import Layer
-from keras_lite.saving import atomic, configs, hdf5_writer, limits, weights
+from keras_lite.saving import atomic, configs, hdf5_writer, limits, training_settings, weights
 from keras_lite.saving.hdf5_reader import File, Window
 from keras_lite.saving.weights import Loading
 
@@ -41,7 +41,7 @@ def _contents(
     }
     state = weights.collect(model, include_optimizer)
     state.notes["companions"] = {name: zlib.crc32(data) for name, data in members.items()}
-    state.notes["masking"] = writing.masking
+    state.notes.update(masking=writing.masking, training=training_settings.collect(model))
     date = datetime.datetime.now().strftime("%Y-%m-%d@%H:%M:%S")
     metadata = json.dumps({"keras_version": configs.KERAS_VERSION, "date_saved": date})
     return {METADATA: metadata.encode(), **members}, state, writing.custom_objects

@@ -13,7 +13,7 @@ from keras_lite.core import registry, serialization
 from keras_lite.core.serialization import Writer
 from keras_lite.core.types import Config
 from keras_lite.layers.layer import Layer
-from keras_lite.saving import behaviours, keras2, limits
+from keras_lite.saving import behaviours, keras2, limits, training_settings
 
 #: The release of Keras whose format is written.
 KERAS_VERSION = "3.16.0"
@@ -85,6 +85,9 @@ class Saved:
                 model = serialization.deserialize(self.config, "keras.layers")
         if not isinstance(model, Layer):
             raise ValueError(f"'{self.label}' describes no model; check that it is intact.")
+        if "training" in self.notes:
+            with interpreting(self.label):
+                training_settings.restore(model, self.notes["training"])
         return model
 
     @contextlib.contextmanager

@@ -13,7 +13,15 @@ from keras_lite.core.context import context
 from keras_lite.core.types import Config
 from keras_lite.core.variable import Variable
 from keras_lite.layers.layer import Layer
-from keras_lite.saving import configs, hdf5_writer, keras2, limits, op_names, weights
+from keras_lite.saving import (
+    configs,
+    hdf5_writer,
+    keras2,
+    limits,
+    op_names,
+    training_settings,
+    weights,
+)
 from keras_lite.saving.hdf5_reader import File, Stored
 from keras_lite.saving.walk import join, walk
 
@@ -60,6 +68,7 @@ def write(model: Any, sink: IO[bytes], include_optimizer: bool) -> None:
             attributes[path][name] = np.char.encode(np.array(value, str))[()]
             sums[f"{path}/{name}"] = zlib.crc32("\n".join(np.ravel(value)).encode())
     notes = {"companions": sums, "seeds": weights.seed_states(model), "masking": writing.masking}
+    notes["training"] = training_settings.collect(model)
     hdf5_writer.write(sink, arrays, attributes, notes)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from keras_lite.core import extras, serialization
 from keras_lite.core.context import context
 from keras_lite.core.variable import Variable
-from keras_lite.saving import configs, limits, weights
+from keras_lite.saving import configs, limits, training_settings, weights
 from keras_lite.saving.hdf5_reader import Stored
 
 FORMAT_VERSION = 1
@@ -91,7 +91,7 @@ class Writer:
             with serialization.session("writing", fresh=True) as writing:
                 config = serialization.serialize_keras_object(model)
             items[_CONFIG] = {"config": configs.to_text(config, model.name)}
-            state.notes["masking"] = writing.masking
+            state.notes.update(masking=writing.masking, training=training_settings.collect(model))
         self.wait()
         number = max([number, *(earlier.step + 1 for earlier in self._steps.checkpoints)])
         notes = {_OURS: {**manifest, "notes": state.notes}}

@@ -152,7 +152,8 @@ class Trainer(Layer):
                 "`compile`, or write `get_compile_config` and `compile_from_config`."
             )
             return
-        self.compile(**serialization.deserialize(config))
+        # The saved optimizer is already wrapped, if the loss was scaled.
+        self.compile(**{"auto_scale_loss": False, **serialization.deserialize(config)})
         if self.built and self.optimizer is not None:
             self.optimizer._extend(self.trainable_variables)
 
