@@ -250,6 +250,7 @@ def feed(
     shuffle: bool | str = False,
     class_weight: Mapping[Any, Any] | None = None,
     output_names: Sequence[str] | None = None,
+    output_shapes: Sequence[Any] = (),
     inputs: Any = None,
     pad_ragged: bool = False,
     seed: int | None = None,
@@ -274,7 +275,8 @@ def feed(
     else:
         result = _Pipeline(x) if isinstance(x, Dataset) else _Iterable(x)
     result.shuffle, result._seed, result.transform = shuffle, seed, transform
-    result.class_weight = ClassWeights(class_weight, output_names) if class_weight else None
+    if class_weight is not None and len(class_weight):
+        result.class_weight = ClassWeights(class_weight, output_names, output_shapes)
     result.output_names = output_names
     result.inputs, result.pad_ragged = inputs, pad_ragged
     if isinstance(result, _Arrays):

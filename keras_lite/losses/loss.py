@@ -59,11 +59,21 @@ class Loss(Configurable):
         with checks.only_where(pairing.counted(mask, sample_weight), self):
             values = self.call(y_true, y_pred)
             mask = pairing.mask_for(values, mask, getattr(self, "fn", None))
+        if jnp.ndim(values) == 0 and sample_weight is not None:
+            self._doubt_weights(to_tensor(sample_weight))
         return self._reduce(to_tensor(values, self.dtype), sample_weight, mask)
 
     def call(self, y_true: Any, y_pred: Any) -> Tensor:
         """The unweighted values."""
         raise NotImplementedError(f"{type(self).__name__} has no `call` method; write one.")
+
+    def _doubt_weights(self, weight: Tensor) -> None:
+        with checks.only_where(None, self):
+            checks.doubt(
+                weight == weight.max(initial=0),
+                "gives one value for the whole batch, so sample and class weights only scale it; "
+                "make it give a value for each sample (for a built-in loss, set `axis`).",
+            )
 
     def _reduce(self, values: Tensor, sample_weight: Tensor | None, mask: Tensor | None) -> Tensor:
         weight = pairing.combined(sample_weight, mask, dtype=self.dtype)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from keras_lite import tree
 from keras_lite.core import checks, dtypes, logits, masks
+from keras_lite.core.context import context
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_dense, to_tensor
 from keras_lite.core.types import Axis, DType, Tensor
@@ -34,13 +35,15 @@ def converted(structure: Any, dtype: DType) -> Any:
 def same_rank(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """Where one has an extra last axis of size 1, drop it, or give it to the other.
 
-    It is given where the other's last axis holds samples or masked steps, which no mean may take.
+    It is given where the other's last axis holds samples, or steps with a mask or with weights,
+    which no mean may take.
     """
     if b.ndim == a.ndim + 1:
         return same_rank(b, a)[::-1]
     if a.ndim != b.ndim + 1 or a.shape[-1] != 1:
         return a, b
-    if b.ndim == 1 or any(m.ndim == b.ndim for m in map(masks.get_mask, (a, b)) if m is not None):
+    covers = masks.get_mask(a), masks.get_mask(b), context.excused
+    if b.ndim == 1 or any(cover is not None and cover.ndim == b.ndim for cover in covers):
         return a, _with_tags_of(b, b[..., None])
     return _with_tags_of(a, a[..., 0]), b
 

@@ -41,6 +41,9 @@ def cursor_over(
     if limit := settings.values.max_steps_per_epoch:
         steps = min(steps or limit, limit)
     options.update(pad_ragged=padding.masks_padding(model), transform=host.transform(model))
+    if options.get("class_weight") is not None:
+        outputs = tree.flatten(model._symbolic_outputs())
+        options["output_shapes"] = [output.shape for output in outputs if output is not None]
     source = feed(x, y, weight, **data_layout(model), **options)
     sample = source.peek()
     if sample is None or (mode != "predict" and source.num_batches == 0):
