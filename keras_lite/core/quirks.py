@@ -40,6 +40,8 @@ class Quirk(enum.Flag):
     CROP_IDLES = enum.auto()
     #: Outside training, RandomCrop scales the largest central part to its size.
     CROP_RESIZES = enum.auto()
+    #: Outside training, RandomCrop takes the top left corner of that part.
+    CROP_OFF_CENTRE = enum.auto()
 
 
 NONE = Quirk(0)

@@ -14,8 +14,11 @@ _RELEASES: dict[Quirk, tuple[tuple[int, ...], tuple[int, ...]]] = {
     Quirk.STATES_HIDE_MASK | Quirk.INNER_MASK_LOST: ((3,), (99,)),
     Quirk.MASK_STOPS: ((3, 16), (99,)),
     Quirk.MERGE_DROPS_MASK: ((3,), (3, 4)),
-    Quirk.CROP_RESIZES: ((0,), (3,)),
-    Quirk.CROP_IDLES: ((3,), (99,)),
+    Quirk.MERGE_INTERSECTS_MASKS: ((0,), (3,)),
+    Quirk.MERGE_IGNORES_MASK: ((0,), (3, 4)),
+    Quirk.CROP_RESIZES: ((0,), (3, 6)),
+    Quirk.CROP_OFF_CENTRE: ((3, 6), (3, 8)),
+    Quirk.CROP_IDLES: ((3, 8), (99,)),
 }
 
 

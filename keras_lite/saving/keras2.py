@@ -196,6 +196,7 @@ def _split_states(entry: Config) -> None:
     for node in entry["inbound_nodes"]:
         if isinstance(inputs := node["args"][0], list):
             node["args"], node["kwargs"]["initial_state"] = inputs[:1], inputs[1:]
+            entry.pop("build_config", None)  # it lists the states' shapes too
         entry["takes_mask"] = entry.get("takes_mask") or "initial_state" in node["kwargs"]
 
 

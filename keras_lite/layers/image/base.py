@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 
 from keras_lite import random
+from keras_lite.core import checks
 from keras_lite.core.arguments import unsupported
 from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.settings import resolve_data_format
@@ -42,6 +43,8 @@ class ImageLayer(Layer):
     _always = False
     _keeps_integers = False
     _changes_labels = False
+    #: False for layers that only clip to `value_range`, so that too wide a one does no harm.
+    _scales_by_range = True
     generator: SeedGenerator | None = None
     value_range: Range
 
@@ -58,6 +61,9 @@ class ImageLayer(Layer):
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         raise NotImplementedError
+
+    def _plan_for_inference(self, shape: Shape) -> Change | None:
+        return None
 
     def call(self, data: Any, training: bool = True) -> Any:
         if not isinstance(data, Mapping):
@@ -79,7 +85,12 @@ class ImageLayer(Layer):
         images, restore = as_batch(given["images"], self.data_format)
         is_kept = self._keeps_integers and jnp.issubdtype(images.dtype, jnp.integer)
         dtype = images.dtype if is_kept else self.compute_dtype
-        if not (training or self._always):
+        if training or self._always:
+            self._doubt_range(images)
+            change: Change | None = self._plan(images.shape, self.generator)
+        else:
+            change = self._plan_for_inference(images.shape)
+        if change is None:
             return {"images": to_tensor(given["images"], dtype)}
         batch = Batch(images if is_kept else widened(images))
         restorers: list[Callable[[Tensor], Tensor]] = [lambda x: to_tensor(restore(x), dtype)] * 3
@@ -99,8 +110,24 @@ class ImageLayer(Layer):
         if (labels := given.get("labels")) is not None:
             batch = batch._replace(labels=labels[None] if is_single else labels)
             restorers[2] = lambda x: x[0] if is_single else x
-        batch = self._plan(images.shape, self.generator)(batch)
+        batch = change(batch)
         return {n: back(x) for n, back, x in zip(Batch._fields, restorers, batch) if n in given}
+
+    def _doubt_range(self, images: Tensor) -> None:
+        """Warn if the first image does not suit `value_range`. Resizing may overshoot a little."""
+        if not hasattr(self, "value_range"):
+            return
+        (low, high), x = self.value_range, widened(images[:1])
+        fix = "set `value_range` to the images' range, or scale them after this layer."
+        is_outside = jnp.abs(x - (low + high) / 2) > 0.5001 * (high - low)
+        checks.doubt(
+            ~(is_outside.mean() > 0.01), f"got pixels outside its `value_range` {low, high}; {fix}"
+        )
+        if self._scales_by_range and high - low > 100:
+            checks.doubt(
+                ((x < 0) | (x > 1)).any() | (x % 1 == 0).all(),
+                f"got pixels from 0 to 1 but has the `value_range` {low, high}; {fix}",
+            )
 
     def _clip(self, images: Tensor) -> Tensor:
         return jnp.clip(images, *self.value_range)

@@ -64,6 +64,8 @@ class RandomContrast(FactorLayer):
     A number `f` means `(0, f)`.
     """
 
+    _scales_by_range = False
+
     def __init__(
         self, factor: Any, value_range: Any = (0, 255), seed: int | None = None, **kwargs: Any
     ) -> None:
@@ -91,6 +93,7 @@ def _in_hsv(channel: int, change: Any) -> Any:
 class RandomSaturation(FactorLayer):
     """Multiplies saturation by `f / (1 - f)`, for `f` from `factor`: 0 is grey, 0.5 no change."""
 
+    _scales_by_range = False
     _lowest = -1
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
@@ -100,6 +103,8 @@ class RandomSaturation(FactorLayer):
 
 class RandomHue(FactorLayer):
     """Turns the hue, either way, by a fraction of half a turn from `factor` or `(0, factor)`."""
+
+    _scales_by_range = False
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         half_turn = jnp.where(per_image(shape, (0, 1), seed) > 0.5, -0.5, 0.5)
@@ -111,6 +116,7 @@ class RandomHue(FactorLayer):
 class RandomColorDegeneration(FactorLayer):
     """Blends images with their grey version, by an amount from `factor` or `(-factor, factor)`."""
 
+    _scales_by_range = False
     _lowest = -1
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
@@ -120,6 +126,8 @@ class RandomColorDegeneration(FactorLayer):
 
 class RandomSharpness(FactorLayer):
     """Blurs (0), keeps (0.5) or sharpens (1) images, by a value from `factor` or `(0, factor)`."""
+
+    _scales_by_range = False
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         amount = 2 * per_image(shape, self.factor, seed)
@@ -147,7 +155,7 @@ class RandomPosterization(FactorLayer):
 
 
 class RandomInvert(FactorLayer):
-    """With a probability from `factor` or `(0, factor)`, subtracts images from the top value."""
+    """With a probability from `factor` or `(0, factor)`, mirrors values within `value_range`."""
 
     def __init__(
         self,
@@ -161,11 +169,13 @@ class RandomInvert(FactorLayer):
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         where = chosen(shape, self.factor, seed)
-        return recolor(lambda x: jnp.where(where, self.value_range[1] - x, x))
+        return recolor(lambda x: jnp.where(where, sum(self.value_range) - x, x))
 
 
 class RandomGaussianBlur(FactorLayer):
     """With a probability from `factor` or `(0, factor)`, blurs by a deviation from `sigma`."""
+
+    _scales_by_range = False
 
     def __init__(
         self,

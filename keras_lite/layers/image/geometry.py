@@ -209,6 +209,8 @@ class RandomPerspective(_Warp):
 class RandomElasticTransform(_Warp):
     """With a probability from `factor`, distorts by a smooth random field of strength `scale`."""
 
+    _scales_by_range = False
+
     def __init__(
         self,
         factor: Any = 1.0,

@@ -161,6 +161,7 @@ class RandomErasing(FactorLayer):
     ) -> None:
         super().__init__(factor, value_range, data_format, seed, **kwargs)
         self.scale, self.fill_value = factor_range("scale", scale), fill_value
+        self._scales_by_range = fill_value is None
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         width, height = jnp.sqrt(draw((shape[0], 2), self.scale, seed)).T

@@ -75,6 +75,7 @@ class RandomColorJitter(RandomImageLayer):
         self.value_range = checked_value_range(value_range)
         self.brightness_factor, self.contrast_factor = brightness_factor, contrast_factor
         self.saturation_factor, self.hue_factor = saturation_factor, hue_factor
+        self._scales_by_range = brightness_factor is not None
         self._steps()
 
     def _steps(self) -> list[ImageLayer]:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from keras_lite.core.arguments import positive_int
+from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import Change, ImageLayer, RandomImageLayer, draw, move
 from keras_lite.ops.image.layout import LAST
@@ -24,6 +25,13 @@ def _enlarging(box: list[slice], height: int, width: int) -> Change:
     return move(
         lambda x, how: resize(x[:, *box], (height, width), how, data_format=LAST), "bilinear"
     )
+
+
+def _central(shape: Shape, height: int, width: int) -> Change:
+    rows, columns = shape[1] - height, shape[2] - width
+    if rows >= 0 and columns >= 0:
+        return _cropping(rows // 2, columns // 2, height, width)
+    return _enlarging(central_box(shape, (height, width)), height, width)
 
 
 class Resizing(ImageLayer):
@@ -70,18 +78,16 @@ class CenterCrop(ImageLayer):
         self.height, self.width = positive_int("height", height), positive_int("width", width)
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
-        size = self.height, self.width
-        rows, columns = shape[1] - self.height, shape[2] - self.width
-        if rows >= 0 and columns >= 0:
-            return _cropping(rows // 2, columns // 2, *size)
-        return _enlarging(central_box(shape, size), *size)
+        return _central(shape, self.height, self.width)
 
 
 class RandomCrop(RandomImageLayer):
-    """In training, cuts the same random window from all images of a batch.
+    """In training, cuts the same random window from all images of a batch; else, the centre.
 
-    Images that are not larger in both directions get a fixed window, enlarged if need be.
+    Images that are too small in some direction get a fixed window, enlarged.
     """
+
+    _subject_to = Quirk.CROP_IDLES | Quirk.CROP_RESIZES | Quirk.CROP_OFF_CENTRE
 
     def __init__(
         self,
@@ -96,10 +102,27 @@ class RandomCrop(RandomImageLayer):
         self.height, self.width = positive_int("height", height), positive_int("width", width)
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
-        size = self.height, self.width
         spare = shape[1] - self.height, shape[2] - self.width
-        if spare[0] > 0 and spare[1] > 0:
-            top, left = (draw((), (0, n + 1), seed).astype("int32") for n in spare)
-            return _cropping(top, left, *size)
+        if spare[0] < 0 or spare[1] < 0:
+            return self._corner(shape)
+        top, left = (draw((), (0, n + 1), seed).astype("int32") for n in spare)
+        return _cropping(top, left, self.height, self.width)
+
+    def _corner(self, shape: Shape) -> Change:
+        size = self.height, self.width
         starts = [side.start for side in central_box(shape, size)]
         return _enlarging([slice(start, start + n) for start, n in zip(starts, size)], *size)
+
+    @property
+    def _met_quirks(self) -> Quirk:
+        return self._subject_to
+
+    def _plan_for_inference(self, shape: Shape) -> Change | None:
+        size = self.height, self.width
+        if Quirk.CROP_IDLES in self._quirks:
+            return None
+        if Quirk.CROP_RESIZES in self._quirks:
+            return _enlarging(central_box(shape, size), *size)
+        if Quirk.CROP_OFF_CENTRE in self._quirks:
+            return self._corner(shape)
+        return _central(shape, *size)
