@@ -95,6 +95,9 @@ def get(identifier: Identifier) -> Any:
     """The activation that a name, a config or a callable stands for; `None` is `linear`."""
     if identifier is None:
         return linear
+    if identifier is jax.nn.softmax or identifier is jax.nn.sigmoid:
+        # Ours compute the same, and also hand their logits to the loss.
+        return softmax if identifier is jax.nn.softmax else sigmoid
     return serialization.resolve_callable(identifier, "keras.activations")
 
 

@@ -1,12 +1,13 @@
 """The logits behind probabilities, from which a loss takes logarithms that no rounding spoils.
 
-A softmax or a sigmoid tags its result. Casts, copies and reshapes pass the tag on.
+A softmax or a sigmoid tags its result. Whatever only casts or moves elements passes the tag on.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -21,7 +22,7 @@ from keras_lite.core.types import Tensor
 _RULED_OUT = -1e8
 
 _tag = Tag("_logits")
-get, put = _tag.get, _tag.set
+put = _tag.set
 
 
 @jax.tree_util.register_dataclass
@@ -47,10 +48,34 @@ class Logits:
             logs = jnp.where(is_top, rest, jnp.log1p(-jnp.exp(others)))
         return jnp.where(logs < _RULED_OUT, math.log(settings.epsilon()), logs)
 
+    def odds(self) -> Tensor:
+        """The logits from which a sigmoid gives the same probabilities."""
+        return self.log() - self.log(complement=True) if self.axes else self.values
+
+
+def _resolved(found: Logits | Callable[[], Logits] | None) -> Any:
+    return found() if callable(found) else found
+
+
+def get(tensor: Any) -> Logits | None:
+    """The logits behind `tensor`, if they are known."""
+    return _resolved(_tag.get(tensor))
+
+
+def moved(move: Callable[..., Tensor], *sources: Tensor) -> Tensor:
+    """`move(*sources)`, which only picks and arranges elements, with their logits.
+
+    Most probabilities never meet a loss, so the logits are moved only when they are asked for.
+    """
+    result, tags = move(*sources), [(_tag.get(x), x.shape) for x in sources]
+    if any(tag is None for tag, _ in tags) or _tag.get(result) is not None:
+        return result
+    return put(result, lambda: Logits(move(*(_resolved(t).odds().reshape(s) for t, s in tags))))
+
 
 def pass_on(source: Tensor, result: Tensor) -> Tensor:
     """Return `result`, which holds the elements of `source` in their order, with their logits."""
-    found = get(source)
+    found = _tag.get(source)
     is_kept = found is not None and jnp.issubdtype(result.dtype, jnp.floating)
     return put(result, found) if is_kept else result
 

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding
 
-from keras_lite.core import dtypes, masks, seeds, settings
+from keras_lite.core import dtypes, logits, masks, seeds, settings
 from keras_lite.core.arguments import no_more, one_of
 from keras_lite.core.logging import warn
 from keras_lite.core.types import Shape
@@ -112,7 +112,7 @@ class Distribution:
             return outputs
         sharding = layout._sharding(outputs.shape, f"'{layer_path}/output'", evenly=False)
         constrained = jax.lax.with_sharding_constraint(outputs, sharding)
-        return masks.set_mask(constrained, masks.get_mask(outputs))
+        return masks.set_mask(logits.pass_on(outputs, constrained), masks.get_mask(outputs))
 
     def _adopt(self, variable: Variable) -> None:
         """Lay out a variable that was made elsewhere, unless it has its own layout on this mesh."""

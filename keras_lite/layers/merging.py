@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core import masks, quirks, settings
+from keras_lite.core import logits, masks, quirks, settings
 from keras_lite.core.arguments import int_tuple
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Tensor, Tensors
@@ -173,7 +173,7 @@ class Concatenate(_Merge):
         axis = self.axis % ndim
         if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in inputs}) > 1:
             raise self._misfit(inputs, f"make them equal on all axes but {self.axis}")
-        return jnp.concatenate(inputs, axis)
+        return logits.moved(lambda *xs: jnp.concatenate(xs, axis), *inputs)
 
     def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor:
         spread = [

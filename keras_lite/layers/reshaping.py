@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from keras_lite import ops
 from keras_lite.core import logits, settings
 from keras_lite.core.arguments import int_tuple, one_of, positive_int
 from keras_lite.core.symbolic import KerasTensor
@@ -33,7 +34,7 @@ class Flatten(Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         if self.data_format == "channels_first" and inputs.ndim > 1:
-            inputs = jnp.moveaxis(inputs, 1, -1)
+            inputs = ops.moveaxis(inputs, 1, -1)
         return _reshaped(inputs, (math.prod(inputs.shape[1:]),))
 
 
@@ -90,7 +91,7 @@ class Permute(Layer):
         self.input_spec = InputSpec(ndim=len(self.dims) + 1)
 
     def call(self, inputs: Tensor) -> Tensor:
-        return jnp.transpose(inputs, (0, *self.dims))
+        return ops.transpose(inputs, (0, *self.dims))
 
 
 class RepeatVector(Layer):
@@ -147,7 +148,8 @@ class _Cropping(_Spatial):
                 f"Layer '{self.name}' would crop all of an input of shape {inputs.shape}; use less "
                 f"`cropping` than {self.cropping}."
             )
-        return inputs[tuple(slice(before, -after or None) for before, after in margins)]
+        kept = tuple(slice(before, -after or None) for before, after in margins)
+        return logits.moved(lambda x: x[kept], inputs)
 
 
 class Cropping1D(_Cropping):

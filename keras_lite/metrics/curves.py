@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core import settings
+from keras_lite.core import checks, settings
 from keras_lite.core.arguments import in_range, one_of, positive_int
 from keras_lite.core.types import Config, DType, Tensor
 from keras_lite.losses.pairing import ratio
@@ -185,7 +185,22 @@ class AUC(Counting):
                 )
         elif self.label_weights is not None:
             weight = weight * jnp.asarray(self.label_weights, weight.dtype)
+        self._doubt_resolution(y_true, y_pred, weight != 0)
         self._add(y_true, y_pred, weight, labels)
+
+    def _doubt_resolution(self, y_true: Tensor, y_pred: Tensor, counted: Tensor) -> None:
+        """Warn of a batch whose scores differ, but all lie beyond the last threshold at one end."""
+        (low, high), (no, yes) = (
+            (x.min(where=counted, initial=1), x.max(where=counted, initial=0))
+            for x in (y_pred, y_true)
+        )
+        is_in_one_bin = (high <= self.thresholds[1]) | (low > self.thresholds[-2])
+        with checks.only_where(None, self):
+            checks.doubt(
+                ~(is_in_one_bin & (low < high) & (no < yes)),
+                "has no threshold between the scores of a batch, so it takes them for ties; pass "
+                "`thresholds` that lie among them, or a larger `num_thresholds`.",
+            )
 
     def result(self) -> Tensor:
         if not self.variables:

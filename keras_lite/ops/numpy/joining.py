@@ -6,6 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from keras_lite.core import logits
 from keras_lite.core.operation import op
 from keras_lite.core.tensors import is_sparse, to_dense
 from keras_lite.core.types import Tensor, Tensors
@@ -22,7 +23,7 @@ def concatenate(xs: Tensors, axis: int = 0) -> Tensor:
     """`xs` joined along an existing axis. The result is sparse if they all are."""
     if xs and all(map(is_sparse, xs)):
         return sparse.library().bcoo_concatenate(xs, dimension=axis % xs[0].ndim)
-    return jnp.concatenate([to_dense(x) for x in xs], axis)
+    return logits.moved(lambda *xs: jnp.concatenate(xs, axis), *map(to_dense, xs))
 
 
 @op
@@ -34,7 +35,7 @@ def append(x1: Tensor, x2: Tensor, axis: int | None = None) -> Tensor:
 @op
 def stack(x: Tensors, axis: int = 0) -> Tensor:
     """Tensors of one shape, joined along a new axis."""
-    return jnp.stack(x, axis)
+    return logits.moved(lambda *xs: jnp.stack(xs, axis), *x)
 
 
 @op

@@ -81,19 +81,19 @@ def squeeze(x: Tensor, axis: Axis = None) -> Tensor:
 @op(sparse=True)
 def transpose(x: Tensor, axes: Axis = None) -> Tensor:
     """`x` with its axes in the order `axes`, or reversed."""
-    return sparse.lifted(lambda x: jnp.transpose(x, axes), x)
+    return logits.moved(lambda x: sparse.lifted(lambda y: jnp.transpose(y, axes), x), x)
 
 
 @op
 def swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor:
     """`x` with two axes exchanged."""
-    return jnp.swapaxes(x, axis1, axis2)
+    return logits.moved(lambda x: jnp.swapaxes(x, axis1, axis2), x)
 
 
 @op
 def moveaxis(x: Tensor, source: Axis, destination: Axis) -> Tensor:
     """`x` with some axes moved and the others kept in order."""
-    return jnp.moveaxis(x, source, destination)
+    return logits.moved(lambda x: jnp.moveaxis(x, source, destination), x)
 
 
 def _broadcast_spec(x: Any, shape: Shape) -> Any:
@@ -109,7 +109,7 @@ def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
 @op
 def flip(x: Tensor, axis: Axis = None) -> Tensor:
     """`x` reversed along the given axes, or along all."""
-    return jnp.flip(x, axis)
+    return logits.moved(lambda x: jnp.flip(x, axis), x)
 
 
 @op

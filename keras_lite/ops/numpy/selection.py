@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import checks, shapes
+from keras_lite.core import checks, logits, shapes
 from keras_lite.core.dtypes import result_type
 from keras_lite.core.operation import op
 from keras_lite.core.symbolic import KerasTensor
@@ -40,19 +40,19 @@ def _get_item_spec(x: Any, key: Any) -> Any:
 @op(spec=_get_item_spec)
 def get_item(x: Tensor, key: Operand) -> Tensor:
     """`x[key]`."""
-    return x[_key(key)]
+    return logits.moved(lambda x: x[_key(key)], x)
 
 
 @op
 def take(x: Tensor, indices: Tensor, axis: int | None = None) -> Tensor:
     """The slices of `x` at `indices` along `axis`, or the elements of the flattened `x`."""
-    return jnp.take(x, indices, axis)
+    return logits.moved(lambda x: jnp.take(x, indices, axis), x)
 
 
 @op
 def take_along_axis(x: Tensor, indices: Tensor, axis: int | None = None) -> Tensor:
     """From each line of `x` along `axis`, the elements at that line's own `indices`."""
-    return jnp.take_along_axis(x, indices, axis)
+    return logits.moved(lambda x: jnp.take_along_axis(x, indices, axis), x)
 
 
 def _positions_spec(x: KerasTensor) -> tuple[KerasTensor, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
+from keras_lite.core import logits
 from keras_lite.core.operation import op
 from keras_lite.core.types import Tensor
 from keras_lite.ops import sparse
@@ -100,7 +101,7 @@ def conjugate(x: Tensor) -> Tensor:
 @op(sparse=True)
 def copy(x: Tensor) -> Tensor:
     """The same values in a new tensor."""
-    return sparse.map_values(jnp.copy, x)
+    return logits.pass_on(x, sparse.map_values(jnp.copy, x))
 
 
 @op
