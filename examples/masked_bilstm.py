@@ -39,7 +39,6 @@ def main():
     x, y = sentences(64, 8) if quick else sentences(4096, 40)
 
     recurrent = layers.Bidirectional(layers.LSTM(32, return_sequences=True))
-    recurrent.supports_masking = True  # so that the loss and the metric skip the padding too
     embedding = layers.Embedding(WORDS, 16, mask_zero=True)
     model = keras.Sequential(
         [keras.Input((None,), dtype="int32"), embedding, recurrent, layers.Dense(2, "softmax")]

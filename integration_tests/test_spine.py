@@ -12,7 +12,9 @@ RNG = np.random.default_rng(0)
 
 def text_model(k):
     ids = k.Input((None,), dtype="int32")
-    x = k.layers.LSTM(6, return_sequences=True)(k.layers.Embedding(9, 4, mask_zero=True)(ids))
+    recurrent = k.layers.LSTM(6, return_sequences=True)
+    recurrent.supports_masking = False  # as in Keras
+    x = recurrent(k.layers.Embedding(9, 4, mask_zero=True)(ids))
     x = k.layers.MultiHeadAttention(2, 3)(x, x)
     model = k.Model(ids, k.layers.Dense(3)(k.ops.sum(x[:, 1:], axis=1)))
     model.compile(k.optimizers.Adam(), k.losses.SparseCategoricalCrossentropy(from_logits=True))

@@ -52,3 +52,23 @@ def test_an_instance_repeats_itself_unless_it_has_a_generator():
 def test_errors(attempt, words):
     with pytest.raises(ValueError, match=words):
         attempt()
+
+
+@pytest.mark.parametrize(
+    "kind, arguments, shape",
+    [
+        (layers.Dense, [3], (3,)),
+        (layers.Conv1D, [3, 1], (2, 3)),
+        (layers.EinsumDense, ["ab,bc->ac", 3], (3,)),
+        (layers.GRUCell, [3], (3,)),
+    ],
+)
+@pytest.mark.parametrize("seed", [None, 1])
+def test_layers_that_share_an_initializer_start_alike_only_if_it_has_a_seed(
+    kind, arguments, shape, seed
+):
+    shared = initializers.GlorotUniform(seed)
+    pair = [kind(*arguments, kernel_initializer=shared) for _ in range(2)]
+    for layer in pair:
+        layer.build((None, *shape))
+    assert np.array_equal(*(layer.get_weights()[0] for layer in pair)) == (seed is not None)

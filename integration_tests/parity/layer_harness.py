@@ -25,6 +25,7 @@ import pytest
 from jax import tree as trees
 
 import keras_lite
+from keras_lite.core import quirks, serialization
 from keras_lite.core.seeds import set_random_seed
 
 CHECKS = {"init", "config", "symbolic", "values", "gradients", "mask", "mixed", "file"}
@@ -71,12 +72,15 @@ class Case:
     `kwargs` may be a function of the library, for arguments that are its objects. `prepare(layer)`
     runs before the layer is built, for `adapt`. `eager` is for layers that cannot be jitted: it
     leaves out gradients and mixed precision. `skip` names those of `CHECKS` that do not apply, such
-    as "values" and "gradients" where the noise differs from Keras's.
+    as "values" and "gradients" where the noise differs from Keras's. With `as_saved`, our layer is
+    made as from a file of Keras's, and so keeps the results that we otherwise correct.
     """
 
     def __init__(
-        self, name, kwargs, *args, call=None, prepare=None, eager=False, skip=(), tolerance=2e-5
-    ):
+        self, name, kwargs, *args, call=None, prepare=None, eager=False, skip=(), tolerance=2e-5,
+        as_saved=False,
+    ):  # fmt: skip
+        self.quirks = quirks.OF_KERAS_3_16 if as_saved else quirks.NONE
         assert set(skip) <= CHECKS, f"unknown checks in {skip}"
         self.name, self.kwargs, self.arguments = name, kwargs, (args, call or {})
         self.prepare, self.eager, self.tolerance = prepare, eager, tolerance
@@ -96,8 +100,9 @@ class Case:
         policies = keras.config if library is keras else keras_lite.dtype_policies
         policies.set_dtype_policy(policy)
         try:
-            kwargs = self.kwargs(library) if callable(self.kwargs) else self.kwargs
-            layer = getattr(library.layers, self.name)(**kwargs)
+            with serialization.session("reading", current_quirks=self.quirks):
+                kwargs = self.kwargs(library) if callable(self.kwargs) else self.kwargs
+                layer = getattr(library.layers, self.name)(**kwargs)
             if self.prepare:
                 self.prepare(layer)
             inputs = [spec.symbolic(library) for spec in self.specs]
@@ -254,7 +259,8 @@ def plain_config(item):
     def clean(entries):
         if "trainable" in entries or "dtype" in entries:
             entries.pop("name", None)
-        return {k: v for k, v in entries.items() if k not in ("shared_object_id", "build_config")}
+        incidental = "shared_object_id", "build_config", "keras_lite_quirks"
+        return {k: v for k, v in entries.items() if k not in incidental}
 
     library = keras_lite if type(item).__module__.startswith("keras_lite") else keras
     text = json.dumps(library.layers.serialize(item))

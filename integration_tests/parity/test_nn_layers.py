@@ -76,7 +76,7 @@ NORMALIZATIONS = [
     Case("LayerNormalization", options("beta", "gamma"), PADDED),
     Case("LayerNormalization", dict(axis=(3, 1), scale=False, epsilon=0.1), IMAGES),
     Case("LayerNormalization", dict(rms_scaling=True), STEPS),
-    Case("GroupNormalization", dict(groups=2, **options("beta", "gamma")), PADDED),
+    Case("GroupNormalization", dict(groups=2, **options("beta", "gamma")), PADDED, as_saved=True),
     Case("GroupNormalization", dict(groups=-1, axis=1, center=False), IMAGES),
     Case("RMSNormalization", {}, STEPS),
     Case("RMSNormalization", dict(axis=[1, 2], epsilon=0.1), INPUTS[1]),

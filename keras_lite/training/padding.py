@@ -37,6 +37,7 @@ def _ignores_padding(node: Any) -> bool:
     if not sequences or _masks_zeros(layer):
         return True
     parameters = signature_of_bound(layer.call).parameters
+    leading = getattr(layer, "forward_layer", layer)
     is_told = (
         "mask" in parameters
         and len(node.args) == 1
@@ -47,10 +48,11 @@ def _ignores_padding(node: Any) -> bool:
         and all(tensor._keras_mask is not None for tensor in sequences)
         and (is_told if "mask" in parameters else getattr(layer, "supports_masking", False))
         and not getattr(layer, "_calls_user_code", False)
+        and all(map(_is_plain, layer._flatten_layers()))
         and not hasattr(layer, "_node_graph")
-        and not (getattr(layer, "go_backwards", False) and layer.return_sequences)
+        and not (getattr(leading, "go_backwards", False) and leading.return_sequences)
+        and not (hasattr(layer, "layer") and any(map(_keeps_statistics, layer._flatten_layers())))
         and tree.flatten(getattr(layer, "axis", -1)) in ([-1], [sequences[0].ndim - 1])
-        and getattr(layer, "activity_regularizer", None) is None
     )
 
 
@@ -65,6 +67,16 @@ def _counts_only_unmasked(model: Trainer) -> bool:
         or (hasattr(item, "fn") and getattr(item, "reduction", None) == "sum_over_batch_size")
         for item in items
     )
+
+
+def _is_plain(layer: Any) -> bool:
+    """Whether a layer is ours, with no penalty or old file's quirk that may take in padding."""
+    is_ours = traits.has(layer, Trait.CONVENTIONAL)
+    return is_ours and layer.activity_regularizer is None and not layer._met_quirks & layer._quirks
+
+
+def _keeps_statistics(layer: Any) -> bool:
+    return hasattr(layer, "moving_mean")
 
 
 def bucketing(model: Trainer, mode: str) -> Callable[[Any], Any] | None:

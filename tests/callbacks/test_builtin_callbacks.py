@@ -207,3 +207,8 @@ def test_only_the_chief_writes(tmp_path, server, monkeypatch):
 def test_errors(make, words):
     with pytest.raises(ValueError, match=words):
         compiled().fit(**FIT, callbacks=[make()])
+
+
+def test_the_csv_has_no_columns_for_a_validation_that_never_ran(tmp_path):
+    drive(callbacks.CSVLogger(path := tmp_path / "log.csv"), compiled(), {"loss": 1})
+    assert path.read_text().split() == ["epoch,loss", "0,1"]

@@ -156,3 +156,10 @@ def test_normalization_is_exact_far_from_zero_and_reports_gaps():
 def test_misuse_is_named(action, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
         action()
+
+
+@pytest.mark.parametrize("constant", [0, 0.1, 1234.567])
+def test_normalization_only_shifts_a_constant_feature(constant):
+    layer = layers.Normalization()
+    layer.adapt(np.float32([[constant, 1], [constant, 3]] * 501))
+    np.testing.assert_allclose(layer(np.float32([[constant + 1, 3]])), [[1, 1]], rtol=1e-3)

@@ -85,5 +85,5 @@ def test_every_gradient_is_finite():
         # The product has no logits beside it, and holds exact zeros and ones.
         return jax.grad(lambda x: loss(y, ops.softmax(x)) + loss(y, ops.sigmoid(x) * 1))(logits)
 
-    for loss, gradient in zip(every, ops.jit(lambda: [gradients(loss) for loss in every])()):
+    for loss, gradient in zip(every, ops.jit(lambda: list(map(gradients, every)))()):
         assert np.isfinite(gradient).all(), loss.get_config()

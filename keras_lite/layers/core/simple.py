@@ -40,6 +40,8 @@ class Masking(ShapeFreeLayer):
         self.mask_value = mask_value
 
     def compute_mask(self, inputs: Tensor, mask: Tensor = None) -> Tensor:
+        if self.mask_value != self.mask_value:  # NaN equals nothing
+            return ops.any(~ops.isnan(inputs), axis=-1)
         return ops.any(ops.not_equal(inputs, self.mask_value), axis=-1)
 
     def call(self, inputs: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from jax import lax
 from keras_lite import ops, tree
 from keras_lite.core import logits, masks, naming, quirks, serialization, traits
 from keras_lite.core.configurable import named_parameters
-from keras_lite.core.logging import warn
+from keras_lite.core.logging import warn, warn_once
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.registry import CustomObjectScope
 from keras_lite.core.traits import Trait
@@ -126,10 +126,20 @@ class TimeDistributed(AlongTime, Wrapper):
                 lambda y: y.reshape(*inputs.shape[:2], *y.shape[1:]), (outputs, inner)
             )
         else:
+            self._warn_of_statistics(mask, training)
             outputs, inner, behind = _transposed(control_flow.map(self._apply, _transposed(steps)))
         for output, own in zip(tree.flatten(logits.attach(outputs, behind)), inner):
             masks.set_mask(output, self._mask_out(mask, own))
         return outputs
+
+    def _warn_of_statistics(self, mask: Tensor | None, training: bool | None) -> None:
+        learning = (x for x in self._flatten_layers() if hasattr(x, "moving_mean") and x.trainable)
+        if training and mask is not None and (layer := next(learning, None)):
+            warn_once(
+                self,
+                f"Inside '{self.name}', the statistics of '{layer.name}' take in masked steps; "
+                "apply it to the whole sequence, without TimeDistributed.",
+            )
 
     def _apply(self, step: tuple[Tensor, Any]) -> Any:
         """The layer's outputs for one step, with their masks and their logits."""
