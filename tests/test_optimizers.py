@@ -104,3 +104,18 @@ def test_a_weight_without_a_gradient_is_named_and_left_alone():
 def test_a_scheduled_rate_cannot_be_set():
     with pytest.raises(TypeError, match="follows a schedule"):
         SGD(schedules.CosineDecay(1, 2)).learning_rate = 0.1
+
+
+def test_decay_exclusions_take_effect_or_say_why_not():
+    layer = keras.layers.Dense(1, kernel_initializer="ones", bias_initializer="ones", name="head")
+    layer.build((None, 1))
+    optimizer = keras.optimizers.SGD(0.5, weight_decay=1)
+    optimizer.exclude_from_weight_decay(var_names=["head"])
+    with pytest.warns(UserWarning, match="replaces the earlier"):
+        optimizer.exclude_from_weight_decay(var_names="balance|bias")
+    optimizer.apply([np.zeros(w.shape) for w in layer.weights], layer.weights)
+    assert [w.item() for w in layer.get_weights()] == [0.5, 1]
+    optimizer = keras.optimizers.SGD(0.5, weight_decay=1)
+    optimizer.exclude_from_weight_decay(var_names=["head"])
+    with pytest.warns(UserWarning, match="'head' spares nothing"):
+        optimizer.build(layer.weights)

@@ -159,6 +159,7 @@ class Optimizer(Configurable, SlotOwner):
         if self.built:
             return
         super().build(variables)
+        self._warn_of_idle_exclusions(variables)
         if self.use_ema:
             self._model_variables_moving_average = self.add_optimizer_variables(
                 variables, "average"
@@ -194,7 +195,20 @@ class Optimizer(Configurable, SlotOwner):
         """Spare `var_list`, and variables whose name contains a match of one of `var_names`."""
         if self.built:
             raise ValueError("The optimizer is already built; exclude variables before its use.")
-        self._undecayed, self._undecayed_names = frozenset(var_list or ()), tuple(var_names or ())
+        names = (var_names,) if isinstance(var_names, str) else tuple(var_names or ())
+        variables = frozenset([var_list] if isinstance(var_list, Variable) else var_list or ())
+        if self._undecayed - variables or set(self._undecayed_names) - set(names):
+            warn("`exclude_from_weight_decay` replaces the earlier exclusions; pass all at once.")
+        self._undecayed, self._undecayed_names = variables, names
+
+    def _warn_of_idle_exclusions(self, variables: Sequence[Variable]) -> None:
+        for pattern in self._undecayed_names:
+            found = [v for v in variables if re.search(pattern, v.path)]
+            if found and not any(re.search(pattern, v.name) for v in variables):
+                warn(
+                    f"'{pattern}' spares nothing from weight decay, as it matches the path "
+                    f"'{found[0].path}' but no variable's name; pass those weights as `var_list`."
+                )
 
     def _use_weight_decay(self, variable: Variable) -> bool:
         is_named = any(re.search(pattern, variable.name) for pattern in self._undecayed_names)
