@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -38,7 +38,13 @@ class _Sampled(Initializer):
     def _base_config(self) -> Config:
         return {"seed": self._given_seed}
 
-    def _for_next_variable(self) -> Initializer:
+    def _own_copy(self) -> Any:
+        """A copy to adjust for one Variable, which counts as a use of this initializer."""
+        twin = copy.copy(self._for_next_variable())
+        twin._variables_filled = 0
+        return twin
+
+    def _for_next_variable(self) -> Self:
         turn, self._variables_filled = self._variables_filled, self._variables_filled + 1
         if self._given_seed is not None or not turn or not isinstance(self.seed, int):
             return self

@@ -96,7 +96,7 @@ class HeadedAttention(WeightedLayer):
     def _dense(
         self, name: str, equation: str, shape: Shape, sizes: Shape, bias: str, **more: Any
     ) -> Any:
-        for option in _PER_PROJECTION:  # An initializer that is reused repeats its numbers.
+        for option in _PER_PROJECTION:  # As in Keras, each gets an initializer of its own.
             value = getattr(self, option)
             more[option] = value.clone() if isinstance(value, Initializer) else value
         free = len(sizes) - len(bias)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import re
 from typing import Any
@@ -98,7 +97,7 @@ class EinsumDense(WeightedLayer):
         sizes = self._sizes(input_shape)
         initializer = self.kernel_initializer
         if isinstance(initializer, VarianceScaling) and initializer.input_axes is None:
-            initializer = copy.copy(initializer)
+            initializer = initializer._own_copy()
             initializer.input_axes = [i for i, a in enumerate(self._over) if a not in self._to]
             initializer.output_axes = [i for i, a in enumerate(self._over) if a in self._to]
         shape = [sizes[letter] for letter in self._over]
