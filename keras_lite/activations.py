@@ -95,6 +95,7 @@ def get(identifier: Identifier) -> Any:
     """The activation that a name, a config or a callable stands for; `None` is `linear`."""
     if identifier is None:
         return linear
+    identifier = getattr(identifier, "as_activation", identifier)  # such as `tf.nn.relu`
     if identifier is jax.nn.softmax or identifier is jax.nn.sigmoid:
         # Ours compute the same, and also hand their logits to the loss.
         return softmax if identifier is jax.nn.softmax else sigmoid

@@ -35,7 +35,7 @@ def check_names():
         ("from tensorflow.keras import quantizers", ImportError, "mixed_precision"),
         ("keras.applications.vgg16.VGG16()", NotImplementedError, "save the model from Keras"),
         ("import keras.engine", ImportError, "no module `engine`"),
-        ("K.mean", AttributeError, "keras.ops"),
+        ("K.function", AttributeError, "keras.Model"),
         ("tf.gradients", AttributeError, "`tf.gradients`; use `tf.GradientTape`"),
         ("from tensorflow import keras, lite", ImportError, "model.export"),
         ("import tensorflow.ragged", ImportError, "padded_batch"),

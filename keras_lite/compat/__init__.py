@@ -19,7 +19,10 @@ def install(no_tensorflow: bool = False) -> None:
             unless this is set.
     """
     if (loaded := sys.modules.get("keras")) is None:
+        from keras_lite.compat import keras2_names  # which brings the facade's ops
+
         keras_names.install()
+        keras2_names.install()
         tensorflow_names.install()
         arrays.install()
         _reach_child_processes()

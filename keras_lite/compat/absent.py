@@ -22,21 +22,41 @@ KERAS_3 = {
 }
 # Names that Keras 3 dropped too, but that scripts still use.
 _KERAS_2 = {
-    "backend.Variable backend.variable": "use `keras.Variable`",
-    "backend.random_*": "use `keras.random`",
-    "backend.*": "use `keras.ops`",
-    "*.kullback_leibler_divergence": "use `kl_divergence`",
-    "losses.Reduction": 'pass a string such as "sum" or "none"',
-    "layers.experimental optimizers.experimental": "drop `experimental` from the name",
+    "backend.Variable": "use `keras.Variable`",
+    "backend.function": "make a `keras.Model(inputs, outputs)` and call it",
+    "backend.gradients": "use `tf.GradientTape` or `keras.ops.grad`",
+    "backend.*learning_phase* backend.in_*_phase": "pass `training=` to the model or layer",
+    "backend.*_session backend.placeholder backend.get_graph": "there are no graphs; drop the call",
+    "backend.ctc_label_dense_to_sparse": "`keras.ops.ctc_loss` takes dense labels",
+    "backend.*": "write it with the functions of `keras.ops`",
+    "layers.experimental": "its preprocessing layers are in `layers` itself",
+    "experimental": "its schedules are in `optimizers.schedules`",
+    "utils.np_utils utils.vis_utils": "import the function from `utils` itself",
+    "wrappers.scikit_learn": "use `wrappers.SKLearnClassifier` or `wrappers.SKLearnRegressor`",
+    "optimizers.experimental mixed_precision.experimental": "drop `experimental` from the name",
 }
 
 
 def explain(name: str) -> str | None:
     """Why there is no `keras.<name>` and what to use, if that is a name we are known to lack."""
+    if _comes_with_the_runner(name):
+        return (
+            f"keras_lite has no `{name}`; run the program with `python -m keras_lite`, or call "
+            "`keras_lite.compat.install()` first, which adds it."
+        )
     for patterns, advice in (*KERAS_3.items(), *_KERAS_2.items()):
         if matches(name, patterns) and not name.rpartition(".")[2].startswith("_"):
             return f"keras_lite has no `{name}`; {advice}."
     return None
+
+
+def _comes_with_the_runner(name: str) -> bool:
+    module, _, last = name.rpartition(".")
+    if module not in ("backend", "layers", "losses", "metrics") or last.startswith("_"):
+        return False
+    from keras_lite.compat import keras2_names
+
+    return last in keras2_names.by_module()[sys.modules[f"keras_lite.{module}"]]
 
 
 def matches(name: str, patterns: str) -> bool:

@@ -1,5 +1,6 @@
-"""Gives JAX arrays and Variables the habits of TensorFlow's tensors, once a program imports it."""
+"""Gives arrays, Variables and models the habits of TensorFlow's, once a program imports it."""
 
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable
@@ -10,27 +11,36 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite.compat import arrays
+from keras_lite.compat.tensorflow import _keras_steps
+from keras_lite.compat.tensorflow._dtype import as_dtype
+from keras_lite.core import watch
 from keras_lite.core.logging import PACKAGE_FOLDER
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable, unwrap
 from keras_lite.data.specs import TensorShape
+from keras_lite.models import Model
 
 
 @functools.cache
 def install() -> None:
-    """Extend JAX's own classes. Only what JAX refuses or rounds gets another result."""
+    """Extend JAX's own classes and ours. Only what they refuse or round gets another result."""
     # Making an array to learn its class would start the back end before the program chose it.
     from jaxlib.xla_client import ArrayImpl
 
     names = [*arrays.ARITHMETIC, *arrays.COMPARISONS, *(f"r{name}" for name in arrays.ARITHMETIC)]
     kind: Any
     for kind in (ArrayImpl, jax.core.Tracer):
-        kind.shape = _shape_for_user(kind.shape.fget)
         for name in names:
             setattr(kind, f"__{name}__", _taking_more(getattr(kind, f"__{name}__")))
     for kind in (ArrayImpl, jax.core.Tracer, Variable, KerasTensor):
+        _dress(kind, "shape", functools.partial(tuple.__new__, TensorShape))
+        _dress(kind, "dtype", _dtype)
         kind.get_shape, kind.set_shape = arrays.get_shape, arrays.set_shape
+    for kind in (ArrayImpl, Variable):
+        kind.ref = lambda self: _Reference(id(self), self)
     Variable.__format__ = _format  # type: ignore[method-assign,assignment]
+    Model.compiled_loss = _keras_steps.compiled_loss  # type: ignore[attr-defined]
+    Model.compiled_metrics = property(_keras_steps.CompiledMetrics)  # type: ignore[attr-defined]
 
 
 @functools.cache
@@ -38,16 +48,26 @@ def _is_users(filename: str) -> bool:
     return "-packages" not in filename and not filename.startswith(PACKAGE_FOLDER)
 
 
-def _shape_for_user(plain: Callable[[Any], Any]) -> property:
-    """Libraries keep the plain tuple, which JAX's trees tell from its subclasses."""
+def _dress(kind: type, name: str, convert: Callable[[Any], Any]) -> None:
+    """Convert an attribute for the user's code alone: libraries rely on its exact class."""
+    plain = getattr(kind, name).fget if hasattr(kind, name) else lambda self: vars(self)[name]
 
-    def shape(self: Any) -> Any:
+    def get(self: Any) -> Any:
         caller = sys._getframe().f_back
-        if caller is not None and _is_users(caller.f_code.co_filename):
-            return tuple.__new__(TensorShape, plain(self))
-        return plain(self)
+        if caller is not None and caller.f_code.co_filename == watch.__file__:
+            caller = caller.f_back  # a trace listens in on the attributes of Variables
+        is_for_user = caller is not None and _is_users(caller.f_code.co_filename)
+        return convert(plain(self)) if is_for_user else plain(self)
 
-    return property(shape)
+    def put(self: Any, value: Any) -> None:
+        vars(self)[name] = value
+
+    setattr(kind, name, property(get, None if hasattr(kind, name) else put))
+
+
+def _dtype(dtype: Any) -> Any:
+    """JAX's keys have dtypes that are not NumPy's."""
+    return as_dtype(dtype) if isinstance(dtype, (np.dtype, str)) else dtype
 
 
 def _taking_more(plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -58,11 +78,8 @@ def _taking_more(plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             other = other.astype(self.dtype) if jnp.issubdtype(self.dtype, jnp.inexact) else other
         if isinstance(other, (float, int, np.ndarray)):
             other = arrays.on_device(other)
-            # JAX would take it through 32 bits.
-            if self.dtype == np.float64 and not self.weak_type and np.isrealobj(other):
-                other = jnp.asarray(
-                    other if isinstance(other, jax.Array) else np.asarray(other), "float64"
-                )
+            if not isinstance(other, jax.Array) and _fits_64_bits(self, other):
+                other = jnp.asarray(np.asarray(other), self.dtype)  # or it would pass through 32
         try:
             return plain(self, other)
         except (TypeError, ValueError) as error:  # the fault is in the caller's line, not here
@@ -70,6 +87,22 @@ def _taking_more(plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             raise
 
     return method
+
+
+def _fits_64_bits(tensor: Any, other: Any) -> bool:
+    kinds = "iuf" if tensor.dtype == np.float64 else "iu" if tensor.dtype == np.int64 else ""
+    return bool(kinds) and not tensor.weak_type and np.asarray(other).dtype.kind in kinds
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reference:
+    """A tensor as a key of a dict."""
+
+    identity: int
+    tensor: Any = dataclasses.field(compare=False)
+
+    def deref(self) -> Any:
+        return self.tensor
 
 
 def _format(self: Variable, spec: str) -> str:

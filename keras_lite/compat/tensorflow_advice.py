@@ -16,8 +16,13 @@ _ADVICE = {
     "global_variables_initializer contrib layers compat.v1 train.*Optimizer": "that is TensorFlow "
     "1; write the model with `tf.keras`",
     "set_random_seed": "use `tf.random.set_seed`",
+    "make_tensor_proto make_ndarray": "send `x.numpy().tolist()` as JSON instead",
+    "train.*_decay": "use `keras.optimizers.schedules`",
+    "train": "use `tf.train.Checkpoint`, or `model.save` and `keras.saving.load_model`",
+    "distribute.cluster_resolver distribute.*MultiWorker* distribute.*ParameterServer*": "for "
+    "several hosts use `keras.distribution.initialize` and `keras.distribution.DataParallel`",
     "feature_column estimator": "use `keras.utils.FeatureSpace` and a Keras model",
-    "distribute": "use `tf.distribute.MirroredStrategy`, or `keras.distribution` for several hosts",
+    "distribute": "use `tf.distribute.MirroredStrategy`",
     "python.client": "use `tf.config.list_physical_devices`",
     "python": "import from the public `tensorflow` and `tensorflow.keras`",
     "queue": "use Python's `queue`",
@@ -27,11 +32,13 @@ _ADVICE = {
     "data io strings lookup audio": "do that step in Python; `Dataset.map` takes any function",
     "image": "look in `keras.ops.image`, or use Pillow in `Dataset.map`, which takes any function",
     "config test sysconfig": "devices are set up through `jax.config` and the `XLA_*` variables",
-    "*": "check the spelling, or write it with the `tf.*` ops that exist or with `jax.numpy`",
+    "*": "write it with the `tf.*` ops that exist, or with `jax.numpy`",
 }
 
 
-def explain(name: str) -> str:
-    """Why there is no `tf.<name>`, and what to do."""
+def explain(name: str, near: str | None = None) -> str:
+    """Why there is no `tf.<name>`, and what to do. `near` is a name that may have been meant."""
     advice = next(text for patterns, text in _ADVICE.items() if absent.matches(name, patterns))
+    if near is not None and advice == _ADVICE["*"]:
+        return f"keras_lite has no `tf.{name}`; did you mean `tf.{near}`? If not, {advice}."
     return f"keras_lite has no `tf.{name}`; {advice}."

@@ -13,8 +13,6 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from keras_lite.compat import habits
-
 _KERAS = re.compile(r"tensorflow(?:\.python|\.compat\.v[12])?\.(keras(?:\..*)?)")
 _use_installed = False
 
@@ -85,6 +83,7 @@ def _is_dependency(importer: dict[str, Any]) -> bool:
 
 @functools.cache
 def _facade() -> ModuleType:
+    from keras_lite.compat import habits
     from keras_lite.compat.tensorflow import root
 
     habits.install()

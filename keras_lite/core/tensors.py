@@ -30,6 +30,8 @@ def to_tensor(x: Any, dtype: DType = None) -> Tensor:
     """`x` as a JAX array. Python scalars stay weakly typed and sparse arrays stay sparse."""
     x = unwrap(x)
     if not is_tensor(x):
+        if isinstance(x, np.ndarray) and hasattr(x, "__jax_array__"):
+            return to_tensor(x.__jax_array__(), dtype)  # a GradientTape is watching it
         if hasattr(x, "__array__"):
             x = np.asarray(x) if isinstance(x, (np.ndarray, np.generic)) else columns.to_numpy(x)
         elif dtype is None and isinstance(x, (list, tuple)):

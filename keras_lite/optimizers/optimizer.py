@@ -92,6 +92,8 @@ class Optimizer(Configurable, SlotOwner):
     ) -> None:
         if kwargs.pop("decay", None):
             warn("`decay` has no effect since Keras 3; use a learning-rate schedule instead.")
+        if "lr" in kwargs:
+            raise ValueError(f"{type(self).__name__} has no argument `lr`; write `learning_rate`.")
         no_more(type(self).__name__, kwargs)
         if sum(limit is not None for limit in (clipnorm, clipvalue, global_clipnorm)) > 1:
             raise ValueError("`clipnorm`, `clipvalue` and `global_clipnorm` conflict; set one.")

@@ -13,9 +13,9 @@ import keras_lite as keras
         ("quantizers", "mixed_precision"),
         ("applications", ".keras"),
         ("layers.TFSMLayer", "JaxLayer"),
-        ("backend.mean", "keras.ops"),
-        ("backend.random_normal", "keras.random"),
-        ("losses.kullback_leibler_divergence", "kl_divergence"),
+        ("backend.int_shape", "python -m keras_lite"),
+        ("backend.learning_phase", "training="),
+        ("losses.kullback_leibler_divergence", "compat.install"),
     ],
 )
 def test_attributes_and_imports_explain_themselves(name, advice):

@@ -1,27 +1,17 @@
 """The part of TensorFlow 2 that Keras programs use, over our own ops, data and runtime.
 
 A file without a leading underscore is the namespace of its name, such as `tf.math`. The names of
-the top level come from `_PARTS`. A program sees only what a file lists in `__all__`.
+the top level come from `TOP_LEVEL`. A program sees only what a file lists in `__all__`.
 """
 
 import importlib
 import sys
 from typing import Any
 
-from keras_lite.compat.tensorflow._op import Namespace
+from keras_lite.compat.tensorflow._op import TOP_LEVEL, Namespace
 
 #: The release of TensorFlow with which the facade is compared.
 VERSION = "2.22.1"
-_PARTS = (
-    "_creation",
-    "_layout",
-    "_selection",
-    "_control",
-    "_function",
-    "_tape",
-    "_variables",
-    "_session",
-)
 # The names that the top level shares with a namespace.
 _SHARED = {
     "dtypes": """DType as_dtype bfloat16 bool cast complex complex64 complex128 double float16
@@ -44,7 +34,7 @@ def root() -> Namespace:
     names |= {
         name: getattr(keras, name) for name in ("initializers", "losses", "metrics", "optimizers")
     }
-    for part in (*_PARTS, *_SHARED):
+    for part in (*TOP_LEVEL, *_SHARED):
         module = importlib.import_module(f"{__name__}.{part}")
         wanted = _SHARED[part].split() if part in _SHARED else module.__all__
         names |= {name: getattr(module, name) for name in wanted}

@@ -41,6 +41,12 @@ class DType(str):
     min = property(lambda self: self._limits().min)
     max = property(lambda self: self._limits().max)
 
+    def __getattr__(self, name: str) -> Any:
+        """What NumPy's dtypes have, such as `kind`."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.dtype, name)
+
     def _limits(self) -> Any:
         return (jnp.iinfo if self.is_integer else jnp.finfo)(self.dtype)
 

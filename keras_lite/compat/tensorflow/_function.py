@@ -8,13 +8,14 @@ import threading
 import traceback
 import types
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
+import optree
 
-from keras_lite import ops, tree
+from keras_lite import ops
 from keras_lite.compat import arrays
 from keras_lite.compat.tensorflow import _creation, _op
 from keras_lite.core.context import eagerly, is_eager
@@ -22,7 +23,7 @@ from keras_lite.core.logging import is_library_file, warn
 from keras_lite.core.symbolic import any_symbolic
 from keras_lite.core.tracebacks import entry_point
 from keras_lite.core.variable import Variable
-from keras_lite.data.dataset import Dataset
+from keras_lite.data import rows
 from keras_lite.hostdata.text import is_text
 
 # A Python number that has had more values than this is a counter, and is traced like a tensor.
@@ -63,10 +64,13 @@ class _Function:
 
     @entry_point
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        _op.allow_64_bits()
         args = self._as_declared(args)
         leaves, structure = jax.tree.flatten((args, kwargs))
-        is_plain = self._needs_values or settings.run_eagerly or any(map(_is_for_python, leaves))
-        if is_eager() and not is_plain:
+        # A `map` compiles its function by itself, with random keys for each row.
+        if rows.current.get() is not None or not is_eager():
+            return self.python_function(*args, **kwargs)
+        if not (self._needs_values or settings.run_eagerly or any(map(_is_text, leaves))):
             given = [self._prepared(x, (structure, i)) for i, x in enumerate(leaves)]
             try:
                 return self._compiled(*structure.unflatten(given))
@@ -78,8 +82,7 @@ class _Function:
                     return self(*args, **kwargs)
                 self._needs_values = True
                 warn(_why_slow(self.python_function, error))
-        if is_eager():
-            args, kwargs = structure.unflatten(map(_as_tensor, leaves))
+        args, kwargs = structure.unflatten(map(_as_tensor, leaves))
         return self.python_function(*args, **kwargs)
 
     def _as_declared(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -88,7 +91,7 @@ class _Function:
             return args
         start = max(len(args) - len(self.input_signature), 0)
         pairs = zip(self.input_signature, args[start:])
-        return (*args[:start], *(tree.map_structure_up_to(s, _conformed, s, x) for s, x in pairs))
+        return (*args[:start], *(optree.tree_map(_conformed, spec, x) for spec, x in pairs))
 
     def _prepared(self, x: Any, place: Any) -> Any:
         if type(x) in (int, float) and self._traces_counters:
@@ -108,7 +111,7 @@ class _Function:
             result = self.python_function(*args, **kwargs)
         finally:
             _inside.depth -= 1
-        if any(map(is_text, jax.tree.leaves(result))):
+        if any(map(_is_text, jax.tree.leaves(result))):
             raise FirstCall
         return jax.tree.map(lambda x: _op.convert(x) if isinstance(x, (int, float)) else x, result)
 
@@ -120,10 +123,9 @@ class _Function:
         )
 
 
-def _is_for_python(x: Any) -> bool:
-    """Whether no compiled program can take this argument."""
-    kinds = (Dataset, Iterator, arrays.HostText, arrays.HostBytes)
-    return isinstance(x, kinds) or is_text(x)
+def _is_text(x: Any) -> bool:
+    """Whether this is a tensor of text, which no compiled program can take."""
+    return isinstance(x, (arrays.HostText, arrays.HostBytes)) or is_text(x)
 
 
 def _as_tensor(x: Any) -> Any:

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from keras_lite.compat.tensorflow._op import Own, as_dtype, defined, ints, known, op, static, xp
+from keras_lite.core import logits
 from keras_lite.core.arguments import one_of
 from keras_lite.core.types import Tensor, Tensors
 
@@ -17,13 +18,13 @@ from keras_lite.core.types import Tensor, Tensors
 @op
 def identity(input: Tensor) -> Tensor:
     """A new tensor with the same values."""
-    return xp.copy(input)
+    return logits.pass_on(input, xp.copy(input))
 
 
 @op
 def reshape(tensor: Tensor, shape: Any) -> Tensor:
     """The same entries in another shape, in which one size may be -1."""
-    return xp.reshape(tensor, ints(shape))
+    return logits.pass_on(tensor, xp.reshape(tensor, ints(shape)))
 
 
 @op
@@ -35,7 +36,7 @@ def expand_dims(input: Tensor, axis: Any) -> Tensor:
 @op
 def squeeze(input: Tensor, axis: Any = None) -> Tensor:
     """`input` without the given axes of size 1, or without all of them."""
-    return xp.squeeze(input, ints(axis) or None)
+    return logits.pass_on(input, xp.squeeze(input, ints(axis) or None))
 
 
 @op
@@ -129,6 +130,17 @@ def pad(
 def reverse(tensor: Tensor, axis: Any) -> Tensor:
     """`tensor`, backwards along the given axes."""
     return xp.flip(tensor, ints(axis))
+
+
+@op
+def reverse_sequence(input: Tensor, seq_lengths: Own, seq_axis: int, batch_axis: int = 0) -> Tensor:
+    """`input`, with the first `seq_lengths[i]` steps of each sequence backwards."""
+    front = xp.moveaxis(input, (batch_axis, seq_axis), (0, 1))
+    steps, lengths = xp.arange(front.shape[1]), seq_lengths[:, None]
+    places = xp.where(steps < lengths, lengths - 1 - steps, steps)
+    return xp.moveaxis(
+        front[xp.arange(len(front))[:, None], places], (0, 1), (batch_axis, seq_axis)
+    )
 
 
 @op

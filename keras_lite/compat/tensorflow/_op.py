@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import importlib
 import importlib.util
@@ -15,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite import activations
 from keras_lite.compat.arrays import HostTensor, NeedsValues, for_user, holds_jax, on_device
 from keras_lite.compat.tensorflow._dtype import as_dtype as as_dtype
 from keras_lite.compat.tensorflow_advice import explain
@@ -38,6 +40,11 @@ NEEDS_VALUES = (
 )
 #: Under a trace, NumPy values of up to this size stay in NumPy, so that shapes remain known.
 SMALL = 64
+#: The files that hold the names of `tf` itself.
+TOP_LEVEL = (
+    "_creation", "_layout", "_selection", "_control", "_function", "_tape", "_variables",
+    "_session",
+)  # fmt: skip
 _OPS: dict[str, Any] = {}
 
 
@@ -53,10 +60,20 @@ class Namespace(ModuleType):
         file = f"{__package__}.{path}"
         is_hidden = "." in path or name.startswith("_")
         if is_hidden or importlib.util.find_spec(file) is None:
-            raise AttributeError(explain(path))
+            raise AttributeError(explain(path, None if name.startswith("_") else _near(self, path)))
         module = importlib.import_module(file)
         found = Namespace(path, **{key: getattr(module, key) for key in module.__all__})
         return vars(self).setdefault(name, found)
+
+
+def _near(namespace: Namespace, path: str) -> str | None:
+    """A name like `path`. TensorFlow 1 had `tf.log` and `tf.random_normal` at the top level."""
+    parent, dot, name = path.rpartition(".")
+    known = {other: parent + dot + other for other in vars(namespace)["__all__"]}
+    for inner in () if parent else ("math", "linalg", "random"):
+        for other in getattr(namespace, inner).__all__:
+            known.setdefault(f"random_{other}" if inner == "random" else other, f"{inner}.{other}")
+    return next((known[x] for x in difflib.get_close_matches(name, known, 1, 0.8)), None)
 
 
 def defined(scope: dict[str, Any], more: str = "") -> list[str]:
@@ -221,7 +238,10 @@ def op(function: Any = None, *, host: bool = True) -> Any:
         finally:
             xp.module = outer
 
-    key = f"{function.__module__.rpartition('.')[2].lstrip('_')}.{function.__name__}"
+    # Saved models hold the key, so it is the op's public name, such as "nn.relu" or "reshape".
+    file = function.__module__.rpartition(".")[2]
+    prefix = "" if file in TOP_LEVEL else f"{file.strip('_').partition('_')[0]}."
+    key = prefix + function.__name__.lstrip("_")
     _OPS[key] = run
     return run
 
@@ -246,6 +266,12 @@ def _is_symbolic(x: Any) -> bool:
     return isinstance(x, symbolic.KerasTensor)
 
 
+def as_activation(function: Any) -> Any:
+    """Let layers take the op for Keras's activation of its name, which they can fuse and save."""
+    function.as_activation = getattr(activations, function.__name__)
+    return function
+
+
 def named(name: str, doc: str, function: Callable[..., Any], host: bool = True) -> Any:
     """An op from a function that a table made."""
     function.__name__ = function.__qualname__ = name
@@ -258,13 +284,12 @@ class _Node(Operation):
     """An op as a step of a functional model, as Keras 2 allowed."""
 
     def __init__(self, function: str, name: str | None = None) -> None:
-        super().__init__(name or naming.auto_name(f"tf_{function.partition('.')[2].lstrip('_')}"))
+        super().__init__(name or naming.auto_name(f"tf_{function.rpartition('.')[2]}"))
         self.function = function
 
     def call(self, **arguments: Any) -> Any:
-        file = self.function.partition(".")[0]
-        if self.function not in _OPS and importlib.util.find_spec(f"{__package__}.{file}"):
-            importlib.import_module(f"{__package__}.{file}")
+        if self.function not in _OPS:
+            getattr(Namespace(""), self.function.partition(".")[0])  # imports its namespace
         return _OPS[self.function](**arguments)
 
     def get_config(self) -> Config:

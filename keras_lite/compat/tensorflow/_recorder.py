@@ -100,6 +100,12 @@ class Log:
         self.followed: dict[int, Any] = {}
         self._steps: list[_Step] = []
 
+    def release(self) -> None:
+        """Let go of the arrays, and remember only which Variables were watched."""
+        variables = list(self.reads)
+        self.clear()
+        self.reads = {variable: {} for variable in variables}
+
     def watches(self, variable: Variable) -> bool:
         """As in TensorFlow, freezing a layer does not hide its weights from a tape."""
         is_trainable = variable.trainable or variable._born_trainable

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections import namedtuple
 from typing import Any
 
@@ -14,7 +15,7 @@ from keras_lite.compat.tensorflow import _op, linalg
 from keras_lite.compat.tensorflow._op import Own, as_dtype, defined, ints, known, op, static, xp
 from keras_lite.core import checks
 from keras_lite.core.arguments import one_of
-from keras_lite.core.types import Tensor
+from keras_lite.core.types import Tensor, Tensors
 
 _Unique = namedtuple("_Unique", "y idx")
 _UniqueWithCounts = namedtuple("_UniqueWithCounts", "y idx count")
@@ -112,6 +113,24 @@ def dynamic_partition(data: Tensor, partitions: Own, num_partitions: int) -> lis
     """For each number below `num_partitions`, the slices of `data` that are marked with it."""
     marks = _inside(known(partitions)[0], num_partitions)
     return [data[marks == i] for i in range(num_partitions)]
+
+
+@op(host=False)
+def dynamic_stitch(indices: Any, data: Tensors) -> Tensor:
+    """Undoes `dynamic_partition`: the slices of `data[i]` go to the places in `indices[i]`."""
+    places = [np.asarray(static(part), "int32") for part in indices]
+    slices = [x.reshape(at.size, *x.shape[at.ndim :]) for at, x in zip(places, data, strict=True)]
+    last = {at: i for i, at in enumerate(np.concatenate([at.ravel() for at in places]).tolist())}
+    joined = jnp.concatenate(slices)
+    blank = jnp.zeros((max(last, default=-1) + 1, *joined.shape[1:]), joined.dtype)
+    return blank.at[np.array(list(last), int)].set(joined[np.array(list(last.values()), int)])
+
+
+@op
+def unravel_index(indices: Own, dims: Any) -> Tensor:
+    """The coordinates, one row for each axis, of places in a flattened tensor of shape `dims`."""
+    places = _inside(indices, math.prod(ints(dims)))
+    return xp.stack(xp.unravel_index(places, ints(dims))).astype(indices.dtype)
 
 
 @op

@@ -98,7 +98,7 @@ class GradientTape:
         self._log.is_recording &= self._persistent
         yield
         if not self._persistent:
-            self._log.clear()
+            self._log.release()
             self._is_spent = True
 
     def _arrays_of(self, x: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
 from keras_lite import initializers
 from keras_lite.compat.tensorflow import _op, _selection
@@ -24,10 +25,16 @@ VariableAggregation = types.SimpleNamespace(
 VariableSynchronization = types.SimpleNamespace(
     AUTO="auto", NONE="none", ON_WRITE="on_write", ON_READ="on_read"
 )
-constant_initializer = initializers.Constant
 ones_initializer, zeros_initializer = initializers.Ones, initializers.Zeros
 random_normal_initializer = initializers.RandomNormal
 random_uniform_initializer = initializers.RandomUniform
+
+
+def constant_initializer(value: Any = 0) -> Any:
+    """An initializer that repeats one number, or lays many out in the weight's shape."""
+    if not np.ndim(value):
+        return initializers.Constant(value)
+    return lambda shape, dtype=None: initializers.Constant(np.reshape(value, shape))(shape, dtype)
 
 
 class Variable(variable.Variable):
@@ -65,7 +72,7 @@ class Variable(variable.Variable):
         super().__init__(
             value, None, value.dtype, is_trainable, False, aggregation, synchronization, name
         )
-        self.shape, self.constraint = TensorShape(self.shape), constraint
+        self.constraint = constraint
 
     def read_value(self) -> Any:
         """The current value."""

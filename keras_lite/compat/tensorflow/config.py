@@ -111,6 +111,14 @@ def _set_jit(enabled: Any) -> None:
     """XLA compiles every step here, whatever this says, and results do not depend on it."""
 
 
+def _set_threads(num_threads: int) -> None:
+    """XLA uses each core that the process may run on, so the program is told how to limit those."""
+    if num_threads:
+        warn(
+            "The number of threads is not set this way; limit the cores, for example by `taskset`."
+        )
+
+
 def experimental_connect_to_cluster(cluster_spec_or_resolver: Any) -> None:
     """JAX is connected to a TPU from its start, so nothing is left to do."""
 
@@ -127,4 +135,10 @@ experimental = Namespace(
     set_visible_devices=set_visible_devices,
 )
 optimizer = Namespace("config.optimizer", set_jit=_set_jit)
-__all__ = [name for name in defined(globals(), "experimental optimizer") if name != "jax_devices"]
+threading = Namespace(
+    "config.threading",
+    set_inter_op_parallelism_threads=_set_threads,
+    set_intra_op_parallelism_threads=_set_threads,
+)
+__all__ = defined(globals(), "experimental experimental_run_functions_eagerly optimizer threading")
+__all__.remove("jax_devices")

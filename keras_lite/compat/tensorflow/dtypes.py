@@ -8,6 +8,7 @@ import jax
 
 from keras_lite.compat.tensorflow._dtype import DType, as_dtype
 from keras_lite.compat.tensorflow._op import defined, op, xp
+from keras_lite.core import logits
 from keras_lite.core.types import Tensor
 
 _NAMES = """bfloat16 bool complex64 complex128 double float16 float32 float64 half int8 int16 int32
@@ -24,7 +25,8 @@ def cast(x: Tensor, dtype: Any) -> Tensor:
             "`tf.cast` does not convert between text and numbers; use `tf.strings.to_number` or "
             "`tf.strings.as_string`."
         )
-    return (x.real if x.dtype.kind == "c" and not target.is_complex else x).astype(target.dtype)
+    real = x.real if x.dtype.kind == "c" and not target.is_complex else x
+    return logits.pass_on(x, real.astype(target.dtype))
 
 
 @op

@@ -156,6 +156,19 @@ def slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @op(host=False)
+def logdet(matrix: Tensor) -> Tensor:
+    """The logarithm of the determinant of each positive definite matrix."""
+    return 2 * jnp.log(jnp.diagonal(cholesky(matrix), 0, -2, -1)).sum(-1)
+
+
+@op(host=False)
+def sqrtm(input: Tensor) -> Tensor:
+    """The principal square root of each matrix."""
+    root = jnp.vectorize(jax.scipy.linalg.sqrtm, signature="(n,n)->(n,n)")(input)
+    return root if input.dtype.kind == "c" else root.real
+
+
+@op(host=False)
 def cholesky(input: Tensor) -> Tensor:
     """The lower triangular factor of each positive definite matrix."""
     return jnp.linalg.cholesky(input, symmetrize_input=False)
@@ -179,6 +192,12 @@ def triangular_solve(
 def eigh(tensor: Tensor) -> tuple[Tensor, Tensor]:
     """The eigenvalues, rising, and the eigenvectors of symmetric matrices."""
     return tuple(jnp.linalg.eigh(tensor, symmetrize_input=False))
+
+
+@op(host=False)
+def eigvalsh(tensor: Tensor) -> Tensor:
+    """The eigenvalues of symmetric matrices, rising."""
+    return jnp.linalg.eigvalsh(tensor, symmetrize_input=False)
 
 
 @op(host=False)

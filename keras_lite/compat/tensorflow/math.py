@@ -13,7 +13,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy import special
 
-from keras_lite.compat.tensorflow._op import Own, as_dtype, defined, ints, named, op, static, xp
+from keras_lite import ops
+from keras_lite.compat.tensorflow._op import (
+    Own,
+    as_activation,
+    as_dtype,
+    defined,
+    ints,
+    named,
+    op,
+    static,
+    xp,
+)
 from keras_lite.core import checks
 from keras_lite.core.types import Tensor, Tensors
 
@@ -56,7 +67,7 @@ _UNARY: dict[str, Any] = {
 }  # fmt: skip
 _JAX_UNARY = {
     "digamma": special.digamma, "erf": special.erf, "erfc": special.erfc, "erfinv": special.erfinv,
-    "lgamma": special.gammaln, "log_sigmoid": jax.nn.log_sigmoid, "sigmoid": jax.nn.sigmoid,
+    "lgamma": special.gammaln, "log_sigmoid": jax.nn.log_sigmoid, "sigmoid": ops.sigmoid,
 }  # fmt: skip
 _BINARY: dict[str, Any] = {
     **_as_numpy("add subtract multiply greater greater_equal less less_equal"),
@@ -92,8 +103,17 @@ def _euclidean_norm(x: Any, axis: Any, keepdims: bool) -> Any:
     return xp.sqrt(xp.sum(x * x, axis, keepdims=keepdims))
 
 
+def _extreme(name: str, x: Any, axis: Any, keepdims: bool) -> Any:
+    """Of no entries it is the dtype's opposite end."""
+    dtype = as_dtype(x.dtype)
+    ends = (-np.inf, np.inf) if not dtype.is_integer else (dtype.min, dtype.max)
+    initial = {} if x.size else {"initial": ends[name == "min"]}
+    return getattr(xp, name)(x, axis, keepdims=keepdims, **initial)
+
+
 _REDUCTIONS: dict[str, Any] = {
-    **_as_numpy("all any max min prod std sum"),
+    **_as_numpy("all any prod std sum"),
+    "max": functools.partial(_extreme, "max"), "min": functools.partial(_extreme, "min"),
     "variance": "var", "mean": _mean, "logsumexp": _log_sum_exp, "euclidean_norm": _euclidean_norm,
 }  # fmt: skip
 
@@ -183,6 +203,12 @@ def add_n(inputs: Tensors) -> Tensor:
     return functools.reduce(xp.add, inputs)
 
 
+@op(host=False)
+def polyval(coeffs: Tensors, x: Tensor) -> Tensor:
+    """The polynomial with these coefficients, the highest first."""
+    return functools.reduce(lambda total, c: total * x + c, coeffs, jnp.zeros_like(x))
+
+
 @op
 def scalar_mul(scalar: Tensor, x: Tensor) -> Tensor:
     """`x` times a number."""
@@ -238,7 +264,7 @@ def l2_normalize(x: Tensor, axis: Any = None, epsilon: float = 1e-12) -> Tensor:
 @op(host=False)
 def softmax(logits: Tensor, axis: int | None = None) -> Tensor:
     """Probabilities along `axis`, by default the last."""
-    return jax.nn.softmax(logits, -1 if axis is None else axis)
+    return ops.softmax(logits, -1 if axis is None else axis)
 
 
 @op(host=False)
@@ -325,5 +351,8 @@ def zero_fraction(value: Tensor) -> Tensor:
     """The share of entries that are zero."""
     return xp.mean(value == 0, dtype="float32")
 
+
+for _name in ("log_sigmoid", "log_softmax", "sigmoid", "softmax", "softplus", "softsign", "tanh"):
+    as_activation(globals()[_name])
 
 __all__ = defined(globals())

@@ -9,7 +9,16 @@ import jax.numpy as jnp
 
 from keras_lite import ops, random
 from keras_lite.compat.tensorflow import _selection, math
-from keras_lite.compat.tensorflow._op import Own, defined, ints, named, op, static, xp
+from keras_lite.compat.tensorflow._op import (
+    Own,
+    as_activation,
+    defined,
+    ints,
+    named,
+    op,
+    static,
+    xp,
+)
 from keras_lite.compat.tensorflow.random import draw_key
 from keras_lite.core.arguments import one_of
 from keras_lite.core.types import Tensor
@@ -24,24 +33,27 @@ def _activation(name: str) -> Any:
     def activation(features: Tensor) -> Tensor:
         return getattr(ops, name)(features)
 
-    return named(name, f"`keras.ops.{name}`.", activation, host=False)
+    return as_activation(named(name, f"`keras.ops.{name}`.", activation, host=False))
 
 
 relu, relu6, elu, selu = map(_activation, ("relu", "relu6", "elu", "selu"))
 
 
+@as_activation
 @op(host=False)
 def leaky_relu(features: Tensor, alpha: Any = 0.2) -> Tensor:
     """`features` where they are positive, and `alpha` times them elsewhere."""
     return jnp.where(features > 0, features, features * alpha)
 
 
+@as_activation
 @op(host=False)
 def gelu(features: Tensor, approximate: bool = False) -> Tensor:
     """`features` times the normal distribution's share below them."""
     return ops.gelu(features, approximate)
 
 
+@as_activation
 @op(host=False)
 def silu(features: Tensor, beta: Any = 1.0) -> Tensor:
     """`features * sigmoid(beta * features)`."""
@@ -270,6 +282,11 @@ conv1d_transpose = conv2d_transpose = conv3d_transpose = conv_transpose
 
 
 def _pooled(function: Any, x: Any, size: Any, strides: Any, padding: Any, data_format: Any) -> Any:
+    if len(sizes := ints(size)) == x.ndim and sizes[-1] > 1 and not _is_first(data_format):
+        # Channels are pooled as one more spatial axis.
+        return _pooled(function, x[..., None], (*sizes, 1), (*ints(strides), 1), padding, None)[
+            ..., 0
+        ]
     x, options = _window(x, strides, one_of("padding", padding, ("SAME", "VALID")), data_format)
     del options["dilation_rate"]
     return function(x, _spatial("ksize", size, x.ndim - 2, data_format), **options)

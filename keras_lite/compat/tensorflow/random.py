@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import jax
@@ -207,6 +208,13 @@ class Generator(seeds.SeedGenerator):
     def split(self, count: int = 1) -> list[Generator]:
         """New, independent generators."""
         return [Generator(seed) for seed in static(self.make_seeds(count)[0])]
+
+
+@functools.cache
+def get_global_generator() -> Generator:
+    """A generator that the whole program shares."""
+    with eagerly():
+        return Generator.from_non_deterministic_state()
 
 
 experimental = _op.Namespace("random.experimental", stateless_split=split, Generator=Generator)

@@ -1,0 +1,36 @@
+"""What a `train_step` written for TensorFlow expects of its model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from keras_lite import ops
+from keras_lite.core.types import Tensor
+from keras_lite.models import Model
+from keras_lite.training.objectives import batch_size_of
+
+
+def compiled_loss(
+    model: Model, y: Any, y_pred: Any, sample_weight: Any = None, regularization_losses: Any = None
+) -> Tensor:
+    """The loss given to `compile`, plus `regularization_losses`, which default to `model.losses`.
+
+    It is also added to the metric "loss". An override of `compute_loss` may call it.
+    """
+    loss = Model.compute_loss(model, None, y, y_pred, sample_weight)
+    if regularization_losses is not None:
+        loss += sum(map(ops.sum, regularization_losses)) - sum(map(ops.sum, model.losses))
+    tracker = Model.metrics.fget(model)[0]  # type: ignore[attr-defined]
+    tracker.update_state(loss, sample_weight=batch_size_of(y_pred))
+    return loss
+
+
+class CompiledMetrics:
+    """The metrics given to `compile`."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def update_state(self, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        """Add a batch to each."""
+        Model.compute_metrics(self._model, None, y, y_pred, sample_weight)
