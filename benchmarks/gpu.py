@@ -1,179 +1,143 @@
-"""Runs the tests of the cuDNN kernels on a real GPU, then times them.
+"""Tests and times the cuDNN kernels on a real GPU, in under ten minutes.
 
-    python benchmarks/gpu.py [--only CASE ...] [--quick]
+    python benchmarks/gpu.py [--only WORDS ...] [--quick]
 
-A time covers one forward and one backward pass. PyTorch is timed if it is installed. With no GPU
-the tests are skipped, and only the portable kernels are timed.
+A time covers one forward and one backward pass. Keras on JAX and PyTorch are timed if they are
+installed. Whatever fails, crashes or hangs is listed at the end, and the rest goes on.
 """
 
 import argparse
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from gpu_cases import CASES, Case
 
 ROOT = Path(__file__).resolve().parents[1]
-HEADS, TARGET = 8, 0.9
-
-
-class Case(NamedTuple):
-    kind: str
-    dtype: str
-    shape: tuple[int, int, int] = (64, 256, 512)  # batch, time and width
-    ragged: bool = False  # Rows of random lengths, read in both directions.
-
-
-CASES = {
-    "LSTM": Case("LSTM", "float32"),
-    "masked BiLSTM": Case("LSTM", "float32", ragged=True),
-    "float16 LSTM": Case("LSTM", "float16"),
-    "GRU": Case("GRU", "float32"),
-    "SimpleRNN": Case("SimpleRNN", "float32"),
-    "causal attention": Case("attention", "bfloat16", (8, 2048, 512)),
+# The second by which each stage must end, so that time which one leaves goes to the next.
+# "standard" is cuDNN without its persistent kernels, in the cases that took them.
+STAGES = {
+    "cuDNN": 150,
+    "PyTorch": 200,
+    "portable": 330,
+    "tests": 450,
+    "Keras": 540,
+    "standard": 585,
 }
+NEEDS = {"PyTorch": "torch", "Keras": "keras", "tests": "pytest"}
+OTHERS = ("PyTorch", "Keras", "portable", "standard")
+TOLERANCES = {"float32": 0.02, "float16": 0.03, "bfloat16": 0.15}
+
+Results = dict[Case, dict[str, Any]]
 
 
-def arrays(case: Case) -> tuple[np.ndarray, np.ndarray]:
-    """The input and each row's length."""
-    rng, (batch, steps, _) = np.random.default_rng(0), case.shape
-    x = rng.standard_normal(case.shape, np.float32)
-    x = x.reshape(batch, steps, HEADS, -1) if case.kind == "attention" else x
-    return x, rng.integers(1, steps + 1, batch)
+def python(arguments: list[str], deadline: float) -> tuple[int | None, str, str]:
+    """The exit code, which is None if the time ran out, the output and the errors."""
+    variables = dict(PYTHONPATH=str(ROOT), KERAS_BACKEND="jax", JAX_DISABLE_MOST_OPTIMIZATIONS="0")
+    command, pipe = [sys.executable, *arguments], subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=ROOT, env=os.environ | variables, stdout=pipe, stderr=pipe, text=True
+    ) as process:
+        try:
+            output = process.communicate(timeout=deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return None, *process.communicate()
+    return process.returncode, *output
 
 
-def our_step(case: Case, vendor: bool) -> Callable[[], object] | None:
-    import jax
+def timed(contender: str, cases: list[Case], seconds: float, deadline: float) -> Results:
+    """A failure ends its process, as a CUDA error spoils all later calls. A new one goes on."""
+    found: list[dict[str, Any]] = []
+    while len(found) < len(cases) and time.monotonic() < deadline:
+        job = json.dumps([contender, cases[len(found) :], seconds])
+        code, output, errors = python([str(ROOT / "benchmarks/gpu_cases.py"), job], deadline)
+        found += map(json.loads, re.findall(r"^\{.*\}$", output, re.M))
+        print(errors, end="", file=sys.stderr)
+        if code:
+            causes = re.findall(r"^(?:[\w.]+Error: |Timeout \().*", errors, re.M)
+            found.append({"failure": causes[-1] if causes else f"exit code {code}"})
+    late = [{"failure": "the time ran out"}] * len(cases)
+    return dict(zip(cases, found + late))
 
-    from keras_lite import layers, ops
-    from keras_lite.kernels.cudnn.limits import capability
 
-    if vendor and (capability() or ()) < (8, 0):
+def tested(deadline: float) -> list[str]:
+    """Run the tests that need a GPU, and return what went wrong."""
+    chosen = ["tests/kernels/test_cudnn.py", "-k", "real_gpu"]
+    code, output, errors = python(["-m", "pytest", "-q", "-rsfE", "--tb=line", *chosen], deadline)
+    print(output, errors, sep="", end="")
+    outcome = "the time ran out" if code is None else f"exit code {code}"
+    return [] if code == 0 else [f"tests: {outcome}"]
+
+
+def difference(ours: dict[str, Any], portable: dict[str, Any]) -> float | None:
+    """The largest relative error in a sample of any gradient."""
+    if "samples" not in ours or "samples" not in portable:
         return None
-    x, lengths = arrays(case)
-    x, mask = jax.numpy.asarray(x, case.dtype), None
-    if case.kind == "attention":
-        weights = [x / 2, x / 3]
-
-        def forward(weights: Any, x: Any, mask: Any) -> Any:
-            return ops.dot_product_attention(x, *weights, is_causal=True, flash_attention=vendor)
-    else:
-        options = dict(return_sequences=True, use_cudnn=vendor, dtype=case.dtype)
-        layer = getattr(layers, case.kind)(x.shape[2], **options)
-        if case.ragged:
-            layer = layers.Bidirectional(layer, dtype=case.dtype)
-            mask = jax.numpy.arange(x.shape[1]) < lengths[:, None]
-        layer.build(x.shape)
-        weights = [variable.value for variable in layer.trainable_variables]
-        others = [variable.value for variable in layer.non_trainable_variables]
-
-        def forward(weights: Any, x: Any, mask: Any) -> Any:
-            return layer.stateless_call(weights, others, x, mask=mask)[0]
-
-    step = jax.jit(jax.grad(lambda *args: (forward(*args) ** 2).mean(), (0, 1)))
-    return lambda: jax.block_until_ready(step(weights, x, mask))
+    found, wanted = np.array(ours["samples"]), np.array(portable["samples"])
+    return np.max(np.linalg.norm(found - wanted, axis=1) / np.linalg.norm(wanted, axis=1))
 
 
-def torch_step(case: Case, gpu: bool) -> Callable[[], object] | None:
-    import torch
-    from torch import nn
-
-    if gpu and not torch.cuda.is_available():
-        return None
-    device, dtype = "cuda" if gpu else "cpu", getattr(torch, case.dtype)
-    array, lengths = arrays(case)
-    x = torch.from_numpy(array).to(device, dtype).requires_grad_()
-    if case.kind == "attention":
-        weights = [(x / n).detach().requires_grad_() for n in (2, 3)]
-
-        def forward() -> Any:
-            heads = (tensor.transpose(1, 2) for tensor in (x, *weights))
-            return nn.functional.scaled_dot_product_attention(*heads, is_causal=True)
-    else:
-        make, width = getattr(nn, case.kind.removeprefix("Simple")), x.shape[2]
-        layer = make(width, width, batch_first=True, bidirectional=case.ragged).to(device, dtype)
-        weights = list(layer.parameters())
-
-        def forward() -> Any:
-            if not case.ragged:
-                return layer(x)[0]
-            packed = nn.utils.rnn.pack_padded_sequence(x, lengths.tolist(), True, False)
-            return nn.utils.rnn.pad_packed_sequence(layer(packed)[0], True)[0]
-
-    def step() -> None:
-        torch.autograd.grad(forward().square().mean(), [x, *weights])
-        if gpu:
-            torch.cuda.synchronize()
-
-    return step
-
-
-def milliseconds(step: Callable[[], object] | None, seconds: float) -> float | None:
-    """The fastest of the runs that fit in `seconds`, after one to warm up."""
-    if step is None:
-        return None
-    step()
-    times: list[float] = []
-    while not times or sum(times) < seconds:
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    return min(times) * 1e3
-
-
-def measure(contender: str, names: list[str], quick: bool, gpu: bool = False) -> dict[str, Any]:
-    """In a contender's own process, because JAX and PyTorch may each bring their own cuDNN."""
-    cases = {n: CASES[n]._replace(shape=(2, 8, 64)) if quick else CASES[n] for n in names}
-    seconds = 0 if quick else 1
-    if contender == "torch":
-        return {name: milliseconds(torch_step(case, gpu), seconds) for name, case in cases.items()}
-    import jax
-
-    times = {
-        name: [milliseconds(our_step(case, vendor), seconds) for vendor in (True, False)]
-        for name, case in cases.items()
+def report(cases: list[Case], results: dict[str, Results]) -> list[str]:
+    """Print the table, and return what went wrong."""
+    devices = {
+        name: {r["device"] for r in own.values() if "ms" in r} for name, own in results.items()
     }
-    return {**times, "device": jax.devices()[0].device_kind, "gpu": jax.default_backend() == "gpu"}
-
-
-def python(*arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
-    return subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment, **options)
-
-
-def spawn(*job: object) -> dict[str, Any]:
-    done = python(__file__, "--job", json.dumps(job), stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
+    print("\n" + "; ".join(f"{name} ran on {min(own)}" for name, own in devices.items() if own))
+    print("Times are in ms, and in brackets as multiples of cuDNN's. The aim is 1 for PyTorch.\n")
+    print("| Case | Kernel | Gradient error | cuDNN |", *(f"{name} |" for name in OTHERS))
+    print("|---" * (4 + len(OTHERS)) + "|")
+    failures = []
+    for case in cases:
+        row = {name: results.get(name, {}).get(case, {}) for name in ("cuDNN", *OTHERS)}
+        ours, error = row["cuDNN"], difference(row["cuDNN"], row["portable"])
+        cells = [case.name, ours.get("kernel", "-"), "-" if error is None else f"{error:.1e}"]
+        for name, found in row.items():
+            cells.append(f"{found['ms']:.3g}" if "ms" in found else "failed" if found else "-")
+            if "ms" in found and "ms" in ours and found is not ours:
+                cells[-1] += f" ({found['ms'] / ours['ms']:.2f})"
+            if "failure" in found:
+                failures.append(f"{name}, {case.name}: {found['failure']}")
+        if error is not None and not error <= TOLERANCES[case.dtype]:
+            failures.append(f"cuDNN, {case.name}: the gradients are not the portable kernel's")
+        print("|", *(f"{cell} |" for cell in cells))
+    return failures
 
 
 def main() -> None:
+    start = time.monotonic()
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the command")
-    parser.add_argument("--job", type=json.loads, help=argparse.SUPPRESS)
+    parser.add_argument("--only", nargs="+", default=[""], help='words of cases, as "GRU 64"')
+    parser.add_argument("--quick", action="store_true", help="tiny batches, to try the command")
     args = parser.parse_args()
-    if args.job:
-        print(json.dumps(measure(*args.job)))
-        return
-    tests = python("-m", "pytest", "-q", "-rsfE", "tests/kernels/test_cudnn.py", "-k", "real_gpu")
-    if tests.returncode:
-        sys.exit("The GPU tests failed, so nothing is timed.")
-    ours, theirs = spawn("ours", args.only, args.quick), {}
-    if importlib.util.find_spec("torch"):
-        theirs = spawn("torch", args.only, args.quick, ours["gpu"])
-    print(f"\n| ms on {ours['device']} | cuDNN | portable | PyTorch | × portable | × PyTorch |")
-    print("|---" * 6 + "|")
-    for name in args.only:
-        times = [*ours[name], theirs.get(name)]
-        ratios = [times[0] and other and other / times[0] for other in times[1:]]
-        print(f"| {name} |", *("- |" if x is None else f"{x:.3g} |" for x in times + ratios))
-    print(f"\nThe aim for cuDNN is {TARGET} times PyTorch's speed or more.")
+    cases = [c for c in CASES if any({*w.split()} <= {*c.name.split()} for w in args.only)]
+    if not cases:
+        parser.error(f"no case has those words; choose from {[case.name for case in CASES]}")
+    cases = [case._replace(batch=2, steps=8) for case in cases] if args.quick else cases
+    results: dict[str, Results] = {}
+    failures = []
+    for stage, end in STAGES.items():
+        if stage in NEEDS and not importlib.util.find_spec(NEEDS[stage]):
+            print(f"Skipping {stage}: `{NEEDS[stage]}` is not installed.", flush=True)
+            continue
+        print(f"{time.monotonic() - start:3.0f} s: {stage}", flush=True)
+        if stage == "tests":
+            failures += tested(start + end)
+            continue
+        own = cases
+        if stage == "standard":
+            own = [c for c in cases if "persistent" in results["cuDNN"][c].get("kernel", "")]
+        results[stage] = timed(stage, own, 0 if args.quick else 0.3, start + end)
+    failures += report(cases, results)
+    if failures:
+        sys.exit("\n".join(["\nFailed:", *failures]))
 
 
 if __name__ == "__main__":

@@ -21,8 +21,3 @@ def run(*arguments, **variables):
 def test_vendor_kernels_split_the_batch_over_devices():
     chosen = ["tests/kernels/test_cudnn.py", "-k", "own_rows and stand_in"]
     assert "3 passed" in run("-m", "pytest", "-q", *chosen, JAX_NUM_CPU_DEVICES="4")
-
-
-def test_the_gpu_command_says_why_it_skips_and_times_the_rest():
-    output = run("benchmarks/gpu.py", "--quick", "--only", "GRU")
-    assert "needs JAX on an NVIDIA GPU" in output and "| GRU |" in output
