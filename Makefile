@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CUDA_VENV ?= .venv-cuda
 NATIVE := $(wildcard native/*.cc native/*.h)
 
-.PHONY: demo test unit integration lint wheel race
+.PHONY: demo test unit integration lint wheel race cuda
 
 demo: .venv/sklearn.installed
 	$(BIN)/python examples/quickstart.py
@@ -28,6 +29,18 @@ wheel: | $(BIN)/python
 
 race: .venv/dev.installed
 	$(BIN)/python benchmarks/race.py
+
+# Compiles whole steps for an H100, and checks the cuDNN binding against NVIDIA's library.
+# It needs Linux, but no GPU.
+cuda: $(CUDA_VENV)/installed
+	JAX_PLATFORMS=cpu $(CUDA_VENV)/bin/pytest -q -n auto integration_tests/cuda
+
+# cuDNN comes without its dependencies, which are large and serve only a GPU.
+$(CUDA_VENV)/installed: integration_tests/cuda/requirements.txt
+	$(PYTHON) -m venv $(CUDA_VENV)
+	$(CUDA_VENV)/bin/python -m pip install -q --no-compile -r $<
+	$(CUDA_VENV)/bin/python -m pip install -q --no-deps nvidia-cudnn-cu13
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from keras_lite import distribution, layers
+from keras_lite import distribution, layers, models, optimizers, utils
 from keras_lite.kernels import choice
 from keras_lite.kernels.attention.attend import attend
 from keras_lite.kernels.attention.masks import Masks
@@ -105,6 +105,20 @@ def test_layers_give_the_same_on_either_path(gpu, make):
 
     assert_agree(lambda f: f, *map(called, pair), normal(4, 5, 2), 1e-4)
     assert gpu is None or set(gpu) == {"inference"}
+
+
+def test_a_stack_trains_alike_on_either_path(gpu):
+    """Between two recurrences, XLA likes other layouts than the one that cuDNN reads."""
+
+    def trained(wanted):
+        utils.set_random_seed(0)
+        first = layers.GRU(3, return_sequences=True, use_cudnn=wanted)
+        model = models.Sequential([layers.Input((5, 2)), first, layers.LSTM(3, use_cudnn=wanted)])
+        model.compile(optimizers.SGD(1.0), "mse")
+        model.fit(jnp.asarray(normal(8, 5, 2)), normal(8, 3), batch_size=4, verbose=0)
+        return np.concatenate([weight.ravel() for weight in model.get_weights()])
+
+    np.testing.assert_allclose(trained(True), trained(False), atol=3e-3)
 
 
 def attentions(masks, dtype="bfloat16"):

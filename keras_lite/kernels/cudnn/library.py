@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 # p: pointer, i: int or enum, u: uint32_t, z: size_t, f: float, q: unsigned long long.
-# integration_tests/test_cudnn_headers.py checks both tables against NVIDIA's headers.
+# integration_tests/cuda/test_headers.py checks both tables against NVIDIA's headers.
 SIGNATURES = {
     "cudnnGetVersion": "",
     "cudnnGetLastErrorString": "pz",
@@ -70,7 +70,9 @@ def call(name: str, *args: Any) -> None:
     if status:
         text = ctypes.create_string_buffer(512)
         _function("cudnnGetLastErrorString")(text, len(text))
-        reason = " ".join(text.value.decode(errors="replace").split()) or "no reason given"
+        # cuDNN keeps no text for what it does not support, the statuses from 3000 to 3999.
+        silent = "not supported" if status // 1000 == 3 else "no reason given"
+        reason = " ".join(text.value.decode(errors="replace").split()) or silent
         raise RuntimeError(
             f"{name} failed with status {status} ({reason}). "
             "Pass `use_cudnn=False` for the portable kernel."

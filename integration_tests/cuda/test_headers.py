@@ -98,7 +98,7 @@ def test_cudnn_accepts_our_descriptors(cudnn, monkeypatch, cell, units, dtype):
 def test_our_limit_on_steps_is_the_librarys_own(cudnn):
     kind = binding.Kind("gru", "float32", 1, True)
     assert describe(kind, limits._MOST_STEPS).x.value
-    with pytest.raises(RuntimeError, match="cudnnSetRNNDataDescriptor failed.*maxSeqLength >"):
+    with pytest.raises(RuntimeError, match="cudnnSetRNNDataDescriptor failed.*not supported"):
         describe(kind, limits._MOST_STEPS + 1)
 
 
