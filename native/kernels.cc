@@ -24,6 +24,8 @@ static constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
     NAMED(lookup),
     NAMED(max_pool),
     NAMED(max_pool_gradient),
+    NAMED(quantized),
+    NAMED(quantized_gradient),
     NAMED(recurrent),
     NAMED(recurrent_gradient),
     NAMED(reserve),

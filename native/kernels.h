@@ -13,6 +13,7 @@ Kernel dense, dense_kernel_gradient;
 Kernel depthwise, depthwise_input_gradient, depthwise_kernel_gradient;
 Kernel lookup;
 Kernel max_pool, max_pool_gradient;
+Kernel quantized, quantized_gradient;
 Kernel recurrent, recurrent_gradient;
 Kernel row_norm, row_norm_gradient;
 Kernel update;

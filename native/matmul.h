@@ -71,9 +71,9 @@ class Packed {
   const Panels& operator*() const { return panels_; }
   const Panels* operator->() const { return &panels_; }
 
- private:
   static bool must_copy(const Matrix& b, Index columns, Index uses);
 
+ private:
   bool copies_;
   Scratch<> memory_;
   Panels panels_;

@@ -28,15 +28,14 @@ Blocks blocks_of(Sizes sizes, const Matrix& inputs, const Matrix& outputs) {
           }};
 }
 
-Grid::Grid(const Pool& pool, Sizes sizes, Index lines, Index most_per_thread)
+Grid::Grid(const Pool& pool, Sizes sizes, Index lines, Index most_per_thread, bool streams)
     : pool_(pool), lines_(lines), columns_(sizes.columns) {
   // Fetching the weights costs about as much as multiplying eight rows by them.
   const Index work = Sizes{sizes.rows + 8, sizes.depth, sizes.columns}.work();
   // Each part packs or sums its weights anew, so it needs enough rows to pay for that.
   const Index per_thread = std::clamp<Index>(sizes.rows / 512 / pool.threads, 1, most_per_thread);
   const Index tasks = tasks_for(pool, work, per_thread), panels = divide_up(columns_, kPanel);
-  // A few rows gain nothing from the cache, and wide slices of the weights stream better.
-  Index slices = sizes.rows <= kFewRows ? 1 : divide_up(sizes.depth * columns_, kSliceSize);
+  Index slices = streams ? 1 : divide_up(sizes.depth * columns_, kSliceSize);
   if (sizes.rows < 256 * tasks && columns_ >= tasks * kPanel) slices = round_up(slices, tasks);
   width_ = divide_up(panels, std::clamp<Index>(slices, 1, panels)) * kPanel;
   slices = divide_up(columns_, width_);
@@ -54,14 +53,17 @@ void Grid::run(const std::function<void(Index, Range, Range)>& task) const {
 
 void apply_weights(const Pool& pool, const Blocks& blocks, const Matrix& weights, Finish finish) {
   const Index depth = blocks.sizes.depth;
-  Grid(pool, blocks.sizes, lines_of(blocks), 4).run([&](Index, Range lines, Range columns) {
-    const Index j = columns.first;
-    const Packed slice(weights.from(0, j), depth, columns.size(), lines.size() * blocks.line);
-    visit_blocks(blocks, lines, [&](const Block& block) {
-      multiply({block.rows, depth, columns.size()}, block.inputs, *slice, block.outputs.from(0, j),
-               finish.from(j));
-    });
-  });
+  const bool streams =
+      blocks.sizes.rows <= kFewRows && !Packed::must_copy(weights, blocks.sizes.columns, 0);
+  Grid(pool, blocks.sizes, lines_of(blocks), 4, streams)
+      .run([&](Index, Range lines, Range columns) {
+        const Index j = columns.first;
+        const Packed slice(weights.from(0, j), depth, columns.size(), lines.size() * blocks.line);
+        visit_blocks(blocks, lines, [&](const Block& block) {
+          multiply({block.rows, depth, columns.size()}, block.inputs, *slice,
+                   block.outputs.from(0, j), finish.from(j));
+        });
+      });
 }
 
 void weights_gradient(const Pool& pool, const Blocks& blocks, float* d_weights, float* d_bias) {
@@ -71,7 +73,7 @@ void weights_gradient(const Pool& pool, const Blocks& blocks, float* d_weights, 
     if (d_bias) std::fill_n(d_bias, width, 0);
     return;
   }
-  const Grid grid(pool, blocks.sizes, lines_of(blocks), 2);
+  const Grid grid(pool, blocks.sizes, lines_of(blocks), 2, blocks.sizes.rows <= kFewRows);
   const PartialSums weights(d_weights, depth * width, grid.parts());
   const PartialSums biases(d_bias, width, grid.parts());
   grid.run([&](Index part, Range lines, Range columns) {

@@ -24,10 +24,11 @@ struct Blocks {
 Blocks blocks_of(Sizes sizes, const Matrix& inputs, const Matrix& outputs);
 
 // A grid of tasks: each takes a part of the lines, and a slice of the weights' columns that fits
-// in its cache.
+// in its cache. Weights that meet only a few rows gain nothing from that: they `stream` better
+// wide.
 class Grid {
  public:
-  Grid(const Pool& pool, Sizes sizes, Index lines, Index most_per_thread);
+  Grid(const Pool& pool, Sizes sizes, Index lines, Index most_per_thread, bool streams = false);
 
   Index parts() const { return parts_; }
   void run(const std::function<void(Index part, Range lines, Range columns)>& task) const;

@@ -83,6 +83,25 @@ inline void store(float* to, Vec v, Index count) {
 #endif
 }
 
+// A vector of signed bytes, of which `count` exist, as integers.
+inline Ints widen(const std::int8_t* from, Index count) {
+  std::int8_t bytes __attribute__((vector_size(16))) = {};
+  if (count >= kLanes) {
+    std::memcpy(&bytes, from, kLanes);
+  } else {
+    decltype(bytes) some = {};  // apart, or `bytes` would have to live in memory
+    for (Index i = 0; i < count; i++) some[i] = from[i];
+    bytes = some;
+  }
+#if defined(__AVX512F__)
+  return (Ints)_mm512_maskz_cvtepi8_epi32(0xffff, (__m128i)bytes);
+#elif defined(__AVX2__)
+  return (Ints)_mm256_cvtepi8_epi32((__m128i)bytes);
+#else
+  return vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8(bytes))));
+#endif
+}
+
 // The place of one vector in a row. With it, a loop over a row reads like its formula:
 //   across(width, [&](Lanes at) { at.set(y, at(x) * 2); });
 struct Lanes {

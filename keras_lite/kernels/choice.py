@@ -21,6 +21,7 @@ from keras_lite.kernels import compiler, windows
 from keras_lite.kernels.attention.masks import Masks
 from keras_lite.kernels.cudnn import limits, proof
 from keras_lite.kernels.native import library
+from keras_lite.kernels.native.quantized import Codes, Layout
 from keras_lite.kernels.recurrent.cells import Cell
 from keras_lite.kernels.recurrent.fused import Plan
 from keras_lite.kernels.windows import Ints, Padding, Pads
@@ -153,6 +154,22 @@ def dense(x: Any, kernel: Any, transposed: bool) -> str:
         return XLA  # whose error explains it
     is_thin = rewrites(x, kernel) and kernel.shape[not transposed] <= 2 and x.size > 2**16
     return _on_cpu(x, kernel, unless=_NARROW if is_thin else "")
+
+
+def quantized(x: Any, weights: Codes, layout: Layout) -> str:
+    """Choose for the product of the last axis of `x` with a matrix of codes."""
+    (rows, pitch), order = weights.codes.shape, -1 if layout.transposed else 1
+    inputs, outputs = (rows, layout.columns)[::order]
+    fits = (
+        x.shape[-1:] == (inputs,)
+        and pitch == -(-layout.columns * layout.bits // 8)
+        and weights.scale.shape == (-(-inputs // layout.group), outputs)[::order]
+        and weights.codes.dtype == jnp.int8
+    )
+    if (zero := weights.zero) is not None:
+        fits = fits and (zero.shape, zero.dtype) == (weights.scale.shape, jnp.int8)
+    reason = _not_native(x, weights.scale) or ("" if fits else "the codes have another layout")
+    return _ordinary(XLA if reason else NATIVE, reason)
 
 
 def lookup(table: Any, ids: Any) -> str:

@@ -14,6 +14,7 @@ from keras_lite.kernels.attention.attend import attend
 from keras_lite.kernels.attention.masks import Masks
 from keras_lite.kernels.native import library
 from keras_lite.kernels.native.update import update
+from keras_lite.kernels.quantized import Codes, Layout, quantized_dense
 from keras_lite.kernels.recurrent.cells import Cell, Weights
 from keras_lite.kernels.recurrent.run import run
 from keras_lite.kernels.rules import KINDS, Rule
@@ -67,7 +68,7 @@ class Draw:
 
 
 def product(draw):
-    rows = draw.in_turn((1,), (3, 5), (700,), (37,), ())
+    rows = draw.in_turn((1,), (3, 5), (700,), (37,), (), (1,))
     depth, width = draw.one_of(draw.width(), 600), draw.one_of(draw.width(), 320, 530)
     transposed, relu = draw.flag(), draw.flag()
     kernel = draw.array(*((width, depth) if transposed else (depth, width)))
@@ -76,6 +77,24 @@ def product(draw):
         return dense.finish(dense.dense(x, kernel, transposed), bias, relu)
 
     return function, [draw.array(*rows, depth), kernel, draw.maybe(width)]
+
+
+def quantized(draw):
+    bits, transposed = draw.in_turn((8, False), (4, True), (4, False), (8, True))
+    inputs, outputs = draw.one_of(draw.width(), 333), draw.one_of(draw.width(), 700)
+    group, order = draw.one_of(inputs, 128, 32, 5), -1 if transposed else 1
+    rows, columns = (inputs, outputs)[::order]
+    codes = draw.rng.integers(-128, 128, (rows, -(-columns * bits // 8)), np.int8)
+    scale = draw.array(*(-(-inputs // group), outputs)[::order])
+    zero = draw.one_of(None, draw.rng.integers(-8, 8, scale.shape, np.int8))
+
+    def function(*batches):
+        weights = Codes(codes, scale.astype(batches[0].dtype), zero)
+        return [
+            quantized_dense(x, weights, Layout(bits, columns, group, transposed)) for x in batches
+        ]
+
+    return function, [draw.array(draw.size(1, 3), inputs), draw.array(2, 7, inputs)]
 
 
 def _geometry(draw, rank):
@@ -238,7 +257,7 @@ def optimizer(draw):
 MAKERS = {
     maker.__name__: maker
     for maker in (
-        *(product, convolution, winograd, depthwise, transposed, max_pool),
+        *(product, quantized, convolution, winograd, depthwise, transposed, max_pool),
         *(batch_norm, group_norm, layer_norm, recurrent, attention, lookup, optimizer),
     )
 }
@@ -255,6 +274,7 @@ def with_gradients(function, args):
 
     def weights(y):
         # They fade towards a relu's kink, whose side a rounding error decides.
-        return rng.standard_normal(y.shape).astype(y.dtype) * jnp.where(y == 0, 1, jnp.tanh(y))
+        fading = jnp.where(y == 0, 1, jnp.tanh(y / abs(y).mean()))
+        return rng.standard_normal(y.shape).astype(y.dtype) * fading
 
     return outputs, pull_back(jax.tree.map(weights, outputs))
