@@ -1,6 +1,6 @@
-"""Times keras_lite beside Keras on JAX and on TensorFlow, PyTorch and torch.compile.
+"""Times keras_lite beside Keras on JAX and on TensorFlow, PyTorch, torch.compile and ONNX Runtime.
 
-    python benchmarks/race.py [WORKLOAD ...] [--sizes usual other] [--tf-python PYTHON]
+    python benchmarks/race.py [WORKLOAD ...] [--sets usual other real] [--tf-python PYTHON]
 
 Each contender has its own process. They take turns over several rounds, so that a slow minute of
 the machine hits them alike, and each keeps its best epoch. Contenders that are not installed are
@@ -22,16 +22,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from workloads import SETS, WORKLOADS, Epochs, Workload, flops, keras_epochs, repeated
+from workloads import SETS, Epochs, Workload, flops, keras_epochs, repeated
 
-OURS, KERAS, CACHED = "keras_lite", "Keras JAX", "keras_lite, cached"
-#: Each contender's package, and the back end that Keras is to use.
+OURS, KERAS, ONNX, CACHED = "keras_lite", "Keras JAX", "ONNX Runtime", "keras_lite, cached"
+#: Each contender's package, and its back end.
 CONTENDERS = {
     OURS: ("keras_lite", "jax"),
     KERAS: ("keras", "jax"),
     "Keras TF": ("keras", "tensorflow"),
     "PyTorch": ("torch", ""),
     "torch.compile": ("torch", ""),
+    ONNX: ("torch", "onnxruntime"),
 }
 _PEAK, _REPORT = "peak", "figures: "
 Figures = dict[str, float]
@@ -67,8 +68,11 @@ def epochs_of(contender: str, workload: Workload) -> Epochs:
         return repeated(lambda: (square @ square).block_until_ready())
     if (package := CONTENDERS[contender][0]) != "torch":
         return keras_epochs(importlib.import_module(package), workload)
-    torch_epoch = importlib.import_module("torch_workloads").torch_epoch
-    return repeated(torch_epoch(workload, compiled=contender == "torch.compile"))
+    import torch_workloads
+
+    if contender == ONNX:
+        return repeated(torch_workloads.onnx_epoch(workload))
+    return repeated(torch_workloads.torch_epoch(workload, compiled=contender == "torch.compile"))
 
 
 @contextlib.contextmanager
@@ -111,6 +115,8 @@ def started(
 
 def race(workload: Workload, pythons: dict[str, str], args: argparse.Namespace) -> Row:
     """All the contenders' figures for one workload."""
+    if workload.task == "fit" or len(workload.shape) < 3:
+        pythons = {contender: python for contender, python in pythons.items() if contender != ONNX}
     with contextlib.ExitStack() as stack:
         field = {c: stack.enter_context(started(p, c, workload)) for c, p in pythons.items()}
         for _ in range(args.rounds):
@@ -137,14 +143,22 @@ def peak_gflops(seconds: float, size: int = 2048) -> float:
     return 2 * size**3 / figures["step"] / 1e6
 
 
+def _present(rows: dict[str, Row]) -> list[str]:
+    return list(dict.fromkeys(contender for row in rows.values() for contender in row))
+
+
+def _rounded(x: float) -> str:
+    return f"{x:.0f}" if x >= 100 else f"{x:.3g}"
+
+
 def print_table(
     title: str, rows: dict[str, Row], figure: str, ratios: dict[str, Callable[[Row], float]]
 ) -> None:
     """A Markdown table of one figure, with ratios and their geometric means over the race."""
-    contenders = [c for c in next(iter(rows.values())) if c != CACHED or figure == "start"]
+    contenders = [c for c in _present(rows) if c != CACHED or figure == "start"]
     lines = [[title, *contenders, *ratios], ["---"] * (1 + len(contenders) + len(ratios))]
     for name, row in rows.items():
-        figures = [f"{x:.0f}" if (x := row[c][figure]) >= 100 else f"{x:.3g}" for c in contenders]
+        figures = [_rounded(row[c][figure]) if c in row else "" for c in contenders]
         lines.append([name, *figures, *(f"{ratio(row):.2f}" for ratio in ratios.values())])
     if ratios:
         means = [statistics.geometric_mean(map(ratio, rows.values())) for ratio in ratios.values()]
@@ -154,11 +168,13 @@ def print_table(
 
 def report(workloads: dict[str, Workload], rows: dict[str, Row], gflops: float) -> None:
     """Print step time, cold start, peak memory and the share of the matrix-product peak."""
-    present = next(iter(rows.values())).keys()
+    present = set(_present(rows))
     peers = present - {OURS, CACHED} if OURS in present else set()
 
     def speedup(others: Iterable[str]) -> Callable[[Row], float]:
-        return lambda row: min(row[other]["step"] for other in others) / row[OURS]["step"]
+        return lambda row: (
+            min(row[other]["step"] for other in others if other in row) / row[OURS]["step"]
+        )
 
     def share(figure: str) -> dict[str, Callable[[Row], float]]:
         if KERAS not in peers:
@@ -178,10 +194,10 @@ def report(workloads: dict[str, Workload], rows: dict[str, Row], gflops: float) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", help=f"some of {', '.join(WORKLOADS)}; default all")
+    parser.add_argument("workloads", nargs="*", help="their names; default all")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--tf-python", help="a Python that has TensorFlow and Keras")
-    parser.add_argument("--sizes", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.7, help="of warm epochs in each turn")
     parser.add_argument("--disk-cache", action="store_true", help="also time a cached start")
@@ -189,8 +205,9 @@ def main() -> None:
     args = parser.parse_args()
     if args.job is not None:
         return serve(epochs_of(args.job[0], Workload(*args.job[1])))
-    if unknown := set(args.workloads) - set(WORKLOADS):
-        parser.error(f"unknown workloads {sorted(unknown)}; use {', '.join(WORKLOADS)}")
+    known = {name: None for chosen in args.sets for name in SETS[chosen]}
+    if unknown := set(args.workloads) - set(known):
+        parser.error(f"unknown workloads {sorted(unknown)}; use {', '.join(known)}")
     pythons = {}
     for contender in args.contenders:
         if contender == "Keras TF" and args.tf_python:
@@ -202,14 +219,18 @@ def main() -> None:
         else:
             print(f"{contender} is not installed, so it is left out.", file=sys.stderr)
     # The first import of a package writes its bytecode, which is no part of a usual start.
-    for contender, python in pythons.items():
-        with started(python, contender, WORKLOADS["mlp"]._replace(steps=1)):
+    for contender in pythons.keys() - {ONNX}:
+        with started(pythons[contender], contender, SETS["usual"]["predict"]):
             pass
-    for sizes in args.sizes:
-        workloads = {name: SETS[sizes][name] for name in args.workloads or WORKLOADS}
+    for chosen in args.sets:
+        workloads = {
+            name: w for name, w in SETS[chosen].items() if name in (args.workloads or known)
+        }
+        if not workloads:
+            continue
         gflops = peak_gflops(2 * args.seconds)
         rows = {name: race(workload, pythons, args) for name, workload in workloads.items()}
-        print(f"## The {sizes} sizes\n")
+        print(f"## The {chosen} set\n")
         report(workloads, rows, max(gflops, peak_gflops(2 * args.seconds)))
 
 

@@ -1,16 +1,14 @@
 """The race's workloads in PyTorch: fused Adam, channels-last, fused RNNs and packed sequences."""
 
+import io
+import os
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import nn
+from torch_networks import Residual, mobilenet_v2, resnet50
 from workloads import CLASSES, HEADS, VOCABULARY, Workload, data, pooled_side
-
-
-class Residual(nn.Sequential):
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return x + super().forward(x)
 
 
 class StepMean(nn.Module):
@@ -56,6 +54,10 @@ def _features(workload: Workload) -> tuple[list[nn.Module], int]:
     name, width, shape = workload.model, workload.width, workload.shape
     layers: list[nn.Module] = []
     match name:
+        case "ResNet50":
+            return resnet50()
+        case "MobileNetV2":
+            return mobilenet_v2()
         case "mlp":
             return [nn.Linear(shape[0], width), nn.ReLU(inplace=True)], width
         case "cnn":
@@ -89,12 +91,28 @@ def _features(workload: Workload) -> tuple[list[nn.Module], int]:
     return [nn.Embedding(workload.ids, width), StepMean()], width
 
 
+def _model(workload: Workload) -> nn.Module:
+    layers, width = _features(workload)
+    return nn.Sequential(*layers, nn.Linear(width, CLASSES))
+
+
+def onnx_epoch(workload: Workload) -> Callable[[], object]:
+    """What runs one epoch of inference on images in ONNX Runtime, with all its optimizations."""
+    import onnxruntime
+
+    batches = np.split(data(workload)[0].transpose(0, 3, 1, 2).copy(), workload.steps)
+    example, file = (torch.from_numpy(batches[0]),), io.BytesIO()
+    torch.onnx.export(_model(workload).eval(), example, file, input_names=["x"], dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = os.cpu_count()  # its default can miss a virtual machine's cores
+    session = onnxruntime.InferenceSession(file.getvalue(), options)
+    return lambda: [session.run(None, {"x": batch}) for batch in batches]
+
+
 def torch_epoch(workload: Workload, compiled: bool = False) -> Callable[[], object]:
     """Build the model and return what runs one epoch."""
     device, (x, y) = "cuda" if torch.cuda.is_available() else "cpu", data(workload)
-    layers, width = _features(workload)
-    model = nn.Sequential(*layers, nn.Linear(width, CLASSES))
-    model.to(device, memory_format=torch.channels_last)
+    model = _model(workload).to(device, memory_format=torch.channels_last)
     if compiled:
         model.compile()
 

@@ -24,7 +24,8 @@ class Workload(NamedTuple):
     task: str = "fit"
 
 
-#: Two sets of the same models: at the usual powers of two, and at sizes that fill no vector.
+_PHOTO = (224, 224, 3)
+#: The same models at the usual powers of two and at sizes that fill no vector; then published ones.
 SETS = {
     "usual": {
         "mlp": Workload("mlp", 32, 400, 128, (784,)),
@@ -52,8 +53,13 @@ SETS = {
         "predict": Workload("mlp", 20, 40, 300, (500,), task="predict"),
         "call": Workload("transformer", 3, 10, 96, (75,), VOCABULARY, "call"),
     },
+    "real": {
+        "resnet50": Workload("ResNet50", 8, 2, 0, _PHOTO),
+        "mobilenet_v2": Workload("MobileNetV2", 16, 2, 0, _PHOTO),
+        "resnet50_predict": Workload("ResNet50", 1, 4, 0, _PHOTO, task="predict"),
+        "mobilenet_v2_predict": Workload("MobileNetV2", 1, 10, 0, _PHOTO, task="predict"),
+    },
 }
-WORKLOADS = SETS["usual"]
 
 
 def pooled_side(side: int) -> int:
@@ -65,6 +71,8 @@ def _products(workload: Workload) -> float:
     """Multiply-adds in the products of one example's forward pass, padding left out."""
     n, side, channels = workload.width, workload.shape[0], workload.shape[-1]
     match workload.model:
+        case "ResNet50" | "MobileNetV2":
+            return {"ResNet50": 3.86e9, "MobileNetV2": 0.3e9}[workload.model]
         case "mlp":
             return n * (side + CLASSES)
         case "cnn":
@@ -106,9 +114,12 @@ def _chain(x: Any, *layers: Callable[[Any], Any]) -> Any:
     return x
 
 
-def _features(workload: Workload, layers: Any, x: Any) -> Any:
-    name, width = workload.model, workload.width
+def _features(workload: Workload, keras: Any, x: Any) -> Any:
+    name, width, layers = workload.model, workload.width, keras.layers
     match name:
+        case "ResNet50" | "MobileNetV2":
+            network = getattr(keras.applications, name)
+            return network(include_top=False, weights=None, input_tensor=x, pooling="avg").output
         case "mlp":
             return layers.Dense(width, activation="relu")(x)
         case "cnn":
@@ -157,7 +168,7 @@ def keras_epochs(keras: Any, workload: Workload) -> Epochs:
     """Build the model with `keras` (Keras or keras_lite) and return what runs its epochs."""
     x, y = data(workload)
     inputs = keras.Input(tuple(workload.shape), dtype=x.dtype.name)
-    outputs = keras.layers.Dense(CLASSES)(_features(workload, keras.layers, inputs))
+    outputs = keras.layers.Dense(CLASSES)(_features(workload, keras, inputs))
     model, batches = keras.Model(inputs, outputs), np.split(x, workload.steps)
     if workload.task == "predict":
         return repeated(lambda: [model.predict(batch, verbose=0) for batch in batches])

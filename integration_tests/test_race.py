@@ -8,7 +8,7 @@ RACE = Path(__file__).parents[1] / "benchmarks" / "race.py"
 
 
 def test_race_prints_a_ratio_for_every_figure():
-    options = ["--contenders", "keras_lite", "Keras JAX", "--seconds", "0", "--sizes", "other"]
+    options = ["--contenders", "keras_lite", "Keras JAX", "--seconds", "0", "--sets", "other"]
     done = subprocess.run([sys.executable, RACE, "mlp", *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     rows = [line.split("|")[2:-1] for line in done.stdout.splitlines() if line.startswith("| mlp")]
