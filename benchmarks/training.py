@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import time
+import timeit
 
 import numpy as np
 
@@ -74,8 +75,20 @@ def step_costs():
     print(f"A custom step against the built-in one: {np.median(custom / built_in):.3f}")
 
 
+def fixed_costs():
+    model, (x, y) = classifier(), data(32)
+    calls = {
+        "predict of one row": lambda: model.predict(x[:1], verbose=0),
+        "model(x) of one row": lambda: np.array(model(x[:1])),
+        "train_on_batch": lambda: model.train_on_batch(x, y),
+        "fit of one batch": lambda: model.fit(x, y, verbose=0),
+    }
+    for name, call in calls.items():
+        print(f"{name}: {min(timeit.repeat(call, number=20, repeat=30)) / 20 * 1e6:.0f} µs")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (long_run, many_models, step_costs)}
+    parts = {part.__name__: part for part in (long_run, many_models, step_costs, fixed_costs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

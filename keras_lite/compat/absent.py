@@ -74,7 +74,8 @@ def explain_in_loaded_modules() -> None:
 def _getattr(module_name: str) -> Callable[[str], Any]:
     def missing(name: str) -> Any:
         message, caller = explain(f"{module_name}.{name}".partition(".")[2]), sys._getframe(1)
-        # `from module import name` would replace an AttributeError by a message of its own.
+        # `from module import name` would replace an AttributeError by a message of its own, while
+        # `hasattr` needs one. No class can be both errors, and only the opcode tells the two apart.
         if message and dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM":
             raise ImportError(message)
         raise AttributeError(message or f"module '{module_name}' has no attribute '{name}'")

@@ -116,7 +116,12 @@ def tensors_in(value: Any) -> Iterator[KerasTensor]:
 
 def any_symbolic(*values: Any) -> bool:
     """Whether any of `values` is or holds a symbolic tensor."""
-    return next(tensors_in(values), None) is not None
+    for leaf in tree.flatten(values):
+        if isinstance(leaf, KerasTensor) or (
+            isinstance(leaf, slice) and any_symbolic(leaf.start, leaf.stop, leaf.step)
+        ):
+            return True
+    return False
 
 
 def substitute(value: Any, replace: Callable[[KerasTensor], Any]) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from keras_lite import tree
 from keras_lite.core import claims, dtypes, naming, serialization, settings
 from keras_lite.core.arguments import no_more, one_of
-from keras_lite.core.context import context, eagerly
+from keras_lite.core.context import context, eagerly, is_eager
 from keras_lite.core.operators import Operators
 from keras_lite.core.types import DType, Shape, Tensor
 from keras_lite.core.watch import Watched
@@ -30,7 +30,7 @@ class Variable(Operators, Watched):
     regularizer: Callable[..., Any] | None = None
     constraint: Callable[..., Any] | None = None
     overwrite_with_gradient = False
-    _unwatched = frozenset({"_value", "_exclusive", "_initializer"})
+    _unwatched = frozenset({"_value", "_exclusive", "_initializer", "_zeros"})
     # True while nobody else can hold the buffer, so that a compiled step may overwrite it.
     _exclusive = False
     # Where a distribution keeps the value; None leaves that to JAX.
@@ -88,6 +88,12 @@ class Variable(Operators, Watched):
             value = self._placed(value)
         self._initializer = None
         return value
+
+    @functools.cached_property
+    def _zeros(self) -> jax.Array:
+        """Kept, since a transfer at each reset of a metric takes as long as a small step."""
+        with eagerly():
+            return self._placed(np.zeros(self.shape, self._storage_dtype))
 
     @property
     def _is_deferred(self) -> bool:
@@ -170,7 +176,7 @@ class Variable(Operators, Watched):
                 f"Variable '{self.path}' was assigned inside a JAX transform, which would lose the "
                 "update; use `keras_lite.ops.jit` and `keras_lite.ops.grad`, or `stateless_call`."
             )
-        with eagerly():
+        with nullcontext() if is_eager() else eagerly():
             placed = self._placed(value)
         if self._is_deferred:  # a twin would run the initializer
             self._store(placed)

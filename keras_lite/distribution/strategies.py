@@ -214,6 +214,7 @@ def move(variable: Variable, sharding: NamedSharding | None) -> None:
         return
     value = None if variable._is_deferred else np.asarray(processes.gathered(variable._lend()))
     variable._sharding = sharding
+    vars(variable).pop("_zeros", None)
     if value is not None:
         variable.assign(value)
 

@@ -15,6 +15,9 @@ from keras_lite.core.types import DType, Shape
 class InputSpec(Configurable):
     """Requirements on one input. `axes` maps an axis to its size; `None` allows anything."""
 
+    # Not worth a look before each step: `build` makes a new spec, and no result depends on it.
+    _unwatched = frozenset({"axes"})
+
     def __init__(
         self,
         dtype: DType = None,

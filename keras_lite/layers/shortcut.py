@@ -64,8 +64,9 @@ def _is_plain(x: Any) -> bool:
 
 def _is_pure(layer: Layer) -> bool:
     """Whether nobody would miss the Python of `layer`, or of the functions that it holds."""
-    # `getattr`, so that the answer goes stale with these attributes.
-    held = [getattr(layer, name) for name, x in tuple(vars(layer).items()) if callable(x)]
+    names = [name for name, x in tuple(vars(layer).items()) if callable(x)]
+    # By `getattr`, so that the answer goes stale with these attributes.
+    held = [getattr(layer, name) for name in names if name not in layer._untracked]
     return (
         layer.built
         and layer.supports_jit

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 
 from keras_lite import dtype_policies, initializers
 from keras_lite.core import checks, dtypes, masks, naming, registry, settings
@@ -98,7 +97,7 @@ class Metric(Configurable, Tracked):
     def reset_state(self) -> None:
         """Set the state to zero."""
         for variable in self.variables:
-            variable.assign(np.zeros(variable.shape, variable._storage_dtype))
+            variable.assign(variable._zeros)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self.update_state(*args, **kwargs)

@@ -63,8 +63,8 @@ class Compiled:
         if not is_eager():
             return None, []
         leaves, structure = jax.tree.flatten((args, kwargs))
-        if self._transparent and (found := masks.masks_of(leaves)) is not None:
-            leaves, structure = jax.tree.flatten((args, kwargs, found))
+        if self._transparent and any(masks.get_mask(x) is not None for x in leaves):
+            leaves, structure = jax.tree.flatten((args, kwargs, masks.masks_of(leaves)))
         arrays, kinds = [], [structure]
         for x in leaves:
             if isinstance(x, ARRAYS):

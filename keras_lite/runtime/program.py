@@ -157,15 +157,19 @@ class Program:
             [updates[v] for v in trace.written],
             [updates[v] for v in trace.flags],
             outputs,
-            extras if self._transparent else None,
+            extras if self._transparent and jax.tree.leaves(extras) else None,
         )
 
     def _compile(
         self, traced: Any, given: list[Variable], arrays: list[Tensor], options: Any
     ) -> None:
         self._written, self._flags = self._trace.written, self._trace.flags
-        updated = {*self._written, *self._flags}
-        self._kept = [v for v in given if v not in updated]
+        # Each argument costs time. Zeros stand in for the unused ones, and XLA drops them.
+        touched, updated = set(self._trace.touched), {*self._written, *self._flags}
+        unused = {
+            v: jax.typeof(v._value) for v in given if v not in touched and v._sharding is None
+        }
+        self._kept = [v for v in given if v not in updated and v not in unused]
         self._claim = frozenset(self._kept), frozenset(self._written)
         variables = [*self._written, *self._flags, *self._kept]
 
@@ -175,6 +179,7 @@ class Program:
             donated: list[Tensor], flags: list[Tensor], kept: list[Tensor], arrays: Any
         ) -> Any:
             values = dict(zip(variables, donated[: len(donated) - len(sizes)] + flags + kept))
+            values |= {v: jax.lax.full(x.shape, 0, x.dtype) for v, x in unused.items()}
             # JAX reuses the trace made above.
             written, *rest = results = traced([values[v] for v in given], arrays)
             return written + workspace.slabs(sizes, after=results), *rest
@@ -211,6 +216,22 @@ class Program:
             variable._store(value, True)
         return results
 
+    def as_numpy_function(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        """A quicker call that ignores views, if this only maps one array to one."""
+        trace, run, kept, reads = self._trace, self._run, self._kept, self._claim[0]
+        is_simple = not (self._written or self._flags or self._slabs or trace.constants)
+        if not is_simple or trace.structure != jax.tree.structure(0):
+            return None
+
+        def dispatch(x: np.ndarray) -> Any:
+            return run([], [], [*map(_value_of, kept)], [x])
+
+        def call(x: np.ndarray) -> np.ndarray:
+            context.used_state = True
+            return np.array(claims.holding(reads, claims.NOTHING, dispatch, x)[2][0])
+
+        return call
+
     def run_checked(self, arrays: list[Tensor]) -> Any:
         """Run the program, and raise if one of its value checks fails."""
         result = self(arrays, report := Report())
@@ -224,7 +245,7 @@ class Program:
         written, kept, trace = self._written, self._kept, self._trace
         if (view := context.view) is not None:
             written, kept = [view.holder(v, True) for v in written], list(map(view.holder, kept))
-        flags = [report.get(flag, flag._value) for flag in self._flags]
+        flags = [report.get(flag, flag._value) for flag in self._flags] if self._flags else []
         call = (*self._claim, self._dispatch, written, kept, flags, arrays, report.workspace)
         results = gate.hold(claims.holding, *call) if written else claims.holding(*call)
         _, flags, outputs, extras = results
@@ -239,6 +260,9 @@ class Program:
         return trace.structure.unflatten(outputs)
 
 
-def _copy(array: jax.Array) -> jax.Array:
+def _copy(array: jax.Array) -> Tensor:
     """A buffer of its own, since donating one that somebody else holds would delete theirs."""
+    is_scalar = array.size == 1 and array.dtype.itemsize < 8
+    if is_scalar and not array.committed and array.device.platform == "cpu":
+        return np.array(array)  # such as a metric's total; JAX takes one in faster than it copies
     return jax.device_put(array, may_alias=False) if array.is_fully_addressable else array.copy()

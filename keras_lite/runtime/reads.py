@@ -7,7 +7,7 @@ the trace itself changes, such as a count of calls, is a note and not a setting,
 
 from __future__ import annotations
 
-import functools
+import enum
 import itertools
 import operator
 import types
@@ -18,9 +18,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_lite.core.context import context
+from keras_lite.core.operation import Operation
 from keras_lite.core.watch import Watched, revision
 
 _ABSENT = object()
+_OR_ABSENT = itertools.repeat(_ABSENT)
 _BY_VALUE = (int, float, complex, str, bytes, np.generic, types.MethodType)
 _OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType)
 # These are looked at before every step, which sets the limits. Past them only the length counts.
@@ -42,47 +44,61 @@ def _is_ours(kind: type) -> bool:
     return kind.__module__.partition(".")[0] in ("keras_lite", "jax", "jaxlib")
 
 
-class _Fact(NamedTuple):
-    """`probe()` gave `value`. If it is `announced`, every change to it advances the revision."""
+class _Kind(enum.Enum):
+    """What a fact is about, and how that is looked up."""
 
-    label: str
-    probe: Callable[[], Any]
+    ENTRY = enum.member(lambda attributes, name: attributes.get(name, _ABSENT))
+    CLASS_ATTRIBUTE = enum.member(lambda kind, name: getattr(kind, name, _ABSENT))
+    ITEMS = enum.member(lambda container, _: tuple(container))
+    LENGTH = enum.member(lambda container, _: len(container))
+    BYTES = enum.member(lambda array, _: array.tobytes())
+
+
+class _Fact(NamedTuple):
+    """Looking at `source` gave `value`. If it is `announced`, a change advances the revision."""
+
+    kind: _Kind
+    source: Any
+    name: str
     value: Any
+    label: str
     announced: bool
-    #: "object" for an attribute, "items" for a tuple of a container's items, "data" for bytes.
-    kind: str = "object"
+
+    def now(self) -> Any:
+        return self.kind.value(self.source, self.name)
 
     def holds(self) -> bool:
-        return _same(self.probe(), self.value)
+        return _same(self.now(), self.value)
 
 
 class Recording:
     """Gathers facts while it listens to a trace (see `watch.listening`)."""
 
     def __init__(self) -> None:
+        # By the id of an object and a name. `None` marks what is known and left out.
         self._facts: dict[tuple[int, str], _Fact | None] = {}
         self._disturbed: set[tuple[int, str]] = set()
         self._alive: list[Any] = []  # so that no id is used twice
 
     def note_read(self, owner: Watched, name: str) -> None:
         kind = type(owner)
-        if (id(owner), name) in self._facts or name in kind._unwatched or name.startswith("__"):
+        if name in kind._unwatched or name.startswith("__"):
             return
         attributes = object.__getattribute__(owner, "__dict__")
+        if (id(attributes), name) in self._facts:
+            return
         label = f"{kind.__name__}.{name}"
-        value = self._add(
-            owner, name, label, functools.partial(attributes.get, name, _ABSENT), True
-        )
-        self._note_class(kind, "__call__")
+        value = self._add(_Kind.ENTRY, attributes, name, label, announced=True)
         if value is _ABSENT:
             self._note_class(kind, name)
         else:  # we change our private containers only together with the revision
             is_private = name.startswith("_") and (_is_ours(kind) or name == "_tracked_members")
             self._follow(value, label, is_private, _DEPTH)
+        self._note_class(kind, "__call__")
 
     def note_write(self, owner: Watched, name: str) -> None:
-        key = id(owner), name
-        self._alive.append(owner)
+        self._alive.append(attributes := object.__getattribute__(owner, "__dict__"))
+        key = id(attributes), name
         if context.listener is not self:
             self._disturbed.add(key)
         elif (fact := self._facts.get(key)) and (fact.value is None or fact.value is _ABSENT):
@@ -91,12 +107,10 @@ class Recording:
         else:
             self._facts[key] = None
 
-    def _add(
-        self, owner: Any, name: str, label: str, probe: Any, announced: bool, kind: str = "object"
-    ) -> Any:
-        self._alive.append(owner)
-        self._facts[id(owner), name] = fact = _Fact(label, probe, probe(), announced, kind)
-        return fact.value
+    def _add(self, kind: _Kind, source: Any, name: str, label: str, announced: bool = False) -> Any:
+        value = kind.value(source, name)
+        self._facts[id(source), name] = _Fact(kind, source, name, value, label, announced)
+        return value
 
     def _note_class(self, kind: type, name: str) -> None:
         """The attribute as `kind` has it, and the ones behind it that `super()` may reach."""
@@ -109,9 +123,10 @@ class Recording:
         is_unused = not definers and name == "__call__"
         if is_unused or isinstance(found, classmethod) or (is_internal and _is_ours(kind)):
             return
-        for base in (kind, *definers[1:]):
-            label, probe = f"{base.__name__}.{name}", functools.partial(getattr, base, name, None)
-            self._follow(self._add(base, name, label, probe, False), label, False, _DEPTH)
+        # No layer's methods go on to Operation's, and each fact costs time at every step.
+        for base in (kind, *(base for base in definers[1:] if base is not Operation)):
+            label = f"{base.__name__}.{name}"
+            self._follow(self._add(_Kind.CLASS_ATTRIBUTE, base, name, label), label, False, _DEPTH)
 
     def _follow(self, value: Any, label: str, announced: bool, depth: int) -> None:
         """Note what can change inside `value` while it stays the same object."""
@@ -122,25 +137,22 @@ class Recording:
         inside: Iterable[Any] = ()
         if isinstance(value, np.ndarray):
             if value.nbytes <= _BYTES and value.flags.writeable:
-                self._add(value, "", label, value.tobytes, announced, "data")
+                self._add(_Kind.BYTES, value, "", label, announced)
         elif isinstance(value, tuple):
             inside = value[:_ITEMS]
         elif isinstance(value, (list, dict, set, deque)):
             if len(value) > (_OWN_ITEMS if announced else _ITEMS):
-                self._add(value, "", label, value.__len__, announced, "data")
+                self._add(_Kind.LENGTH, value, "", label, announced)
                 return
-            inside = self._add(
-                value, "", label, functools.partial(tuple, value), announced, "items"
-            )
+            inside = self._add(_Kind.ITEMS, value, "", label, announced)
             if isinstance(value, dict):
-                probe = functools.partial(tuple, value.values())
-                inside = self._add(value, " values", label, probe, announced, "items")
-        elif hasattr(value, "__dict__") and not _is_ours(type(value)):
+                inside = self._add(_Kind.ITEMS, value.values(), "", label, announced)
+        elif not _is_ours(type(value)) and type(getattr(value, "__dict__", None)) is dict:
+            self._alive.append(value)
             self._facts[id(value), ""] = None
             self._note_class(type(value), "__call__")
             for name in list(attributes := vars(value))[:_ITEMS]:
-                probe = functools.partial(attributes.get, name, _ABSENT)
-                item = self._add(value, name, inner := f"{label}.{name}", probe, False)
+                item = self._add(_Kind.ENTRY, attributes, name, inner := f"{label}.{name}")
                 self._follow(item, inner, False, depth - 1)
         for item in inside:
             self._follow(item, label, announced, depth - 1)
@@ -154,36 +166,43 @@ class Recording:
             if fact.holds() or (key in self._disturbed and fact.value is not None):
                 kept.append(fact)
             elif fact.announced or fact.value is None:  # building a layer, or a first use, set it
-                kept.append(fact._replace(value=fact.probe()))
+                kept.append(fact._replace(value=fact.now()))
         return Reads(kept)
 
 
-class _Group:
-    """Facts laid out so that finding them all unchanged takes no Python loop."""
+def _quick_check(facts: list[_Fact]) -> Callable[[], bool]:
+    """A function that says whether none of `facts` has been touched, with no Python loop."""
+    entries, of_classes, items = (
+        [fact for fact in facts if fact.kind is kind]
+        for kind in (_Kind.ENTRY, _Kind.CLASS_ATTRIBUTE, _Kind.ITEMS)
+    )
+    others = [fact for fact in facts if fact.kind in (_Kind.LENGTH, _Kind.BYTES)]
+    tables, keys = [f.source for f in entries], [f.name for f in entries]
+    classes, names = [f.source for f in of_classes], [f.name for f in of_classes]
+    containers, lengths = [f.source for f in items], [len(f.value) for f in items]
+    values = [f.value for f in of_classes + entries] + [x for f in items for x in f.value]
 
-    def __init__(self, facts: list[_Fact]) -> None:
-        self.facts = facts
-        objects, items, data = (
-            [f for f in facts if f.kind == k] for k in ("object", "items", "data")
-        )
-        self._probes, self._values = [f.probe for f in objects], [f.value for f in objects]
-        self._containers = [f.probe.args[0] for f in items]  # type: ignore[attr-defined]
-        self._values += [x for f in items for x in f.value]
-        self._measures = [f.probe for f in data] + [x.__len__ for x in self._containers]
-        self._measured = [f.value for f in data] + [len(f.value) for f in items]
+    def is_untouched() -> bool:
+        now = [*map(getattr, classes, names, _OR_ABSENT)]
+        if tables:
+            now += map(dict.get, tables, keys, _OR_ABSENT)
+        if containers:
+            if [*map(len, containers)] != lengths:
+                return False
+            now += itertools.chain(*containers)
+        return all(map(operator.is_, now, values)) and (not others or all(map(_Fact.holds, others)))
 
-    def is_untouched(self) -> bool:
-        now = itertools.chain(map(operator.call, self._probes), *self._containers)
-        is_same_size = list(map(operator.call, self._measures)) == self._measured
-        return is_same_size and all(map(operator.is_, now, self._values))
+    return is_untouched
 
 
 class Reads:
     """What one trace read."""
 
     def __init__(self, facts: list[_Fact]) -> None:
-        self._announced = _Group([fact for fact in facts if fact.announced])
-        self._silent = _Group([fact for fact in facts if not fact.announced])
+        self._announced = [fact for fact in facts if fact.announced]
+        self._silent = [fact for fact in facts if not fact.announced]
+        self._announced_untouched = _quick_check(self._announced)
+        self._silent_untouched = _quick_check(self._silent)
         self._checked_at: object = None
         #: Facts whose container was replaced by an equal one, which no other fact looks into.
         self._replaced: list[_Fact] = []
@@ -191,21 +210,17 @@ class Reads:
     def hold(self) -> bool:
         """Whether all of it is still so."""
         if (token := revision.token) is not self._checked_at:
-            if not self._announced.is_untouched():
-                touched = [f for f in self._announced.facts if f.probe() is not f.value]
+            if not self._announced_untouched():
+                touched = [fact for fact in self._announced if fact.now() is not fact.value]
                 if not all(map(_Fact.holds, touched)):
                     return False
-                self._replaced = [
-                    f
-                    for f in touched
-                    if f.kind == "object" and isinstance(f.value, (list, dict, tuple))
-                ]
+                entries = (fact for fact in touched if fact.kind is _Kind.ENTRY)
+                self._replaced = [f for f in entries if isinstance(f.value, (list, dict, tuple))]
             self._checked_at = token
         if self._replaced and not all(map(_Fact.holds, self._replaced)):
             return False
-        return self._silent.is_untouched() or all(map(_Fact.holds, self._silent.facts))
+        return self._silent_untouched() or all(map(_Fact.holds, self._silent))
 
     def culprit(self) -> str:
         """The name of something that has changed, such as "Dense.activation"."""
-        facts = self._announced.facts + self._silent.facts
-        return next((fact.label for fact in facts if not fact.holds()), "")
+        return next((fact.label for fact in self._announced + self._silent if not fact.holds()), "")

@@ -141,6 +141,7 @@ def training(model: Owner) -> Iterator[None]:
 
 
 def _is_alone() -> bool:
+    threading.current_thread()  # which makes one that Python did not start count too
     return threading.active_count() == 1
 
 

@@ -45,7 +45,8 @@ def interpreting(label: str) -> Iterator[None]:
         yield
     except limits.ACCIDENTS as error:
         cause = str(error).partition("\n")[0]
-        # Errors that were raised on purpose are sentences; Python's own have no full stop.
+        # Errors that were raised on purpose are sentences; Python's own have no full stop. Their
+        # types are the same, and must stay so for callers. A wrong guess only changes the wording.
         if isinstance(error, ValueError | TypeError | NotImplementedError) and cause[-1:] in (
             ".",
             "?",

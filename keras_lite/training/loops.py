@@ -16,12 +16,13 @@ from keras_lite.callbacks.reporting import History
 from keras_lite.core import settings, shapes
 from keras_lite.core.arguments import one_of, positive_int
 from keras_lite.core.checks import Report
-from keras_lite.core.context import is_eager
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.tracebacks import entry_point
 from keras_lite.distribution.processes import explaining_lost_peers
 from keras_lite.hostdata import text
 from keras_lite.runtime import views
 from keras_lite.runtime.program import Program
+from keras_lite.runtime.reads import Reads
 from keras_lite.training import placement, setup
 from keras_lite.training.cursor import Cursor
 from keras_lite.training.fit import Fit
@@ -41,12 +42,13 @@ class Loops:
         self._model = model
         self.runners = {mode: Runner(model, mode) for mode in ("train", "test", "predict")}
         self.current_fit: Fit | None = None
-        # By the shape and dtype of an array that is a batch as it stands: its program and dtype.
-        self._direct: dict[Any, tuple[Program, np.dtype]] = {}
+        # By the shape and dtype of an array that is a batch as it stands: what predicts it,
+        # and what that depends on.
+        self.direct: dict[Any, tuple[Callable[[np.ndarray], Any], Reads]] = {}
 
     def forget(self) -> None:
         """Trace the steps anew."""
-        self._direct.clear()
+        self.direct.clear()
         for runner in self.runners.values():
             runner.forget()
 
@@ -141,15 +143,11 @@ class Loops:
             report.raise_if_failed()
             return dict(sorted(host_logs(result).items()))
 
+    @entry_point
     def predict(
         self, x: Any, batch_size: int | None, verbose: Any, steps: Any, callbacks: Any
     ) -> Any:
         """The outputs for all of `x`."""
-        is_quiet = verbose == 0 and steps is None and callbacks is None
-        if is_quiet and type(x) is np.ndarray and (known := self._direct.get((x.shape, x.dtype))):
-            program, dtype = known
-            if len(x) <= (batch_size or 32) and program.reads.hold() and is_eager():
-                return self._predict_directly(program, x.astype(dtype, copy=False))
         model, runner = self._model, self.runners["predict"]
         cursor, sample = setup.cursor_over(
             model, "predict", x, None, None, steps, batch_size=batch_size
@@ -172,11 +170,15 @@ class Loops:
             return tree.map_structure(lambda t: np.zeros((0, *t.shape[1:]), t.dtype), outputs)
         is_direct = settings.values.distribution is None and _is_batch(x, sample[0])
         if is_direct and (program := runner.compiled.prepare(sample)[0]) is not None:
-            self._direct[x.shape, x.dtype] = program, sample[0].dtype
+            quick = program.as_numpy_function() or functools.partial(self._predict_batch, program)
+            dtype = sample[0].dtype
+            call = quick if x.dtype == dtype else lambda x: quick(x.astype(dtype))
+            self.direct[x.shape, x.dtype] = call, program.reads
         results[-1] = placement.to_host(*results[-1])
         return self._as_called(jax.tree.map(_join, *results))
 
-    def _predict_directly(self, program: Program, x: np.ndarray) -> Any:
+    @entry_point
+    def _predict_batch(self, program: Program, x: np.ndarray) -> Any:
         if program.only_reads:
             outputs = program.run_checked([x])
         else:

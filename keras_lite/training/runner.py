@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -241,4 +242,4 @@ def _all_finite(x: Any) -> bool:
 
 def _is_finite(logs: Any) -> bool:
     losses = (value for name, value in flat_logs(logs).items() if name.endswith("loss"))
-    return all(np.isfinite(np.asarray(value, np.float64)).all() for value in losses)
+    return all(math.isfinite(np.asarray(value, np.float64).sum()) for value in losses)

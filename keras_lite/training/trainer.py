@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from keras_lite import metrics as metric_classes
 from keras_lite import ops, optimizers
 from keras_lite.callbacks.reporting import History, flat_logs
@@ -266,7 +268,6 @@ class Trainer(Layer):
         logs = self._training_loops.evaluate(cursor, verbose, callbacks)
         return self._logs_as_returned(logs, return_dict)
 
-    @entry_point
     def predict(
         self,
         x: Any,
@@ -276,6 +277,11 @@ class Trainer(Layer):
         callbacks: Any = None,
     ) -> Any:
         """The outputs for all of `x`, computed batch by batch, as NumPy arrays."""
+        if type(x) is np.ndarray and verbose == 0 and steps is None and callbacks is None:
+            known = self._training_loops.direct.get((x.shape, x.dtype))
+            is_plain = context.frame is None and context.view is None
+            if known and is_plain and len(x) <= (batch_size or 32) and known[1].hold():
+                return known[0](x)
         return self._training_loops.predict(x, batch_size, verbose, steps, callbacks)
 
     @entry_point
