@@ -11,6 +11,7 @@ from keras_lite.core.configurable import Configurable
 from keras_lite.core.tensors import is_tensor, to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Identifier
+from keras_lite.core.watch import revision
 
 __all__ = ["DTypePolicy", "DTypePolicyMap", "FloatDTypePolicy", "deserialize", "get", "serialize"]
 
@@ -85,9 +86,11 @@ class DTypePolicyMap(DTypePolicy, MutableMapping):
         if key in self._policies:
             raise ValueError(f"'{key}' already has a policy; delete it before setting another.")
         self._policies[key] = get(policy)
+        revision.advance()
 
     def __delitem__(self, key: str) -> None:
         del self._policies[key]
+        revision.advance()
 
     def __contains__(self, key: object) -> bool:
         return key in self._policies

@@ -154,6 +154,11 @@ class Node:
                 tensor._node = self
         operation._inbound_nodes.append(self)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self not in self.operation._inbound_nodes:  # a layer is copied without its nodes
+            self.operation._inbound_nodes.append(self)
+
     @property
     def parent_nodes(self) -> list[Node]:
         """The nodes that made this one's inputs."""

@@ -16,6 +16,7 @@ from keras_lite.layers.encoding.base import is_traced
 from keras_lite.layers.layer import Layer
 from keras_lite.layers.network import Network, network_between, producer, unwrapped
 from keras_lite.models import graph_config, persistence, summary
+from keras_lite.runtime import views
 from keras_lite.saving import configs, files
 from keras_lite.saving.files import FilePath
 from keras_lite.training import host
@@ -196,7 +197,8 @@ class Model(Trainer):
         """
         from keras_lite.export.formats import export
 
-        export(self, filepath, format, verbose, input_signature, **kwargs)
+        with views.snapshot(self.variables):
+            export(self, filepath, format, verbose, input_signature, **kwargs)
 
     def get_state_tree(self, value_format: str = "backend_tensor") -> dict[str, Any]:
         """The values of all variables, in four groups of dicts nested by their paths."""

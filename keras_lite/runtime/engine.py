@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,6 +23,8 @@ from keras_lite.runtime.program import ARRAYS, Program, Static
 _PATIENCE = 8
 # A program that has run this often has paid for its compile.
 _PAID_OFF = 1000
+# How many stale programs are kept, for settings that are switched back and forth.
+_RETIRED = 3
 
 
 class Compiled:
@@ -29,7 +32,7 @@ class Compiled:
 
     `expected` and `transparent` are those of `Program`. Wherever `is_wanted` says no, the function
     runs as plain Python. So does one that is `optional`, while an attribute keeps changing.
-    `on_compile` hears of each new signature.
+    `on_compile` hears of the shapes of each new program.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Compiled:
         self.function, self._expected, self._transparent = function, expected, transparent
         self._is_wanted, self._optional, self._on_compile = is_wanted, optional, on_compile
         self.programs: dict[Any, Program] = {}
+        self._retired: deque[tuple[Any, Program]] = deque(maxlen=_RETIRED)
         self._fault: Fault | None = None
         self._culprit, self._repeats, self._calls = "", 0, 0
         self._lock = threading.RLock()
@@ -55,8 +59,7 @@ class Compiled:
 
     def variables(self) -> list[Variable]:
         """The Variables that the programs made so far read or write."""
-        programs = [program for program in tuple(self.programs.values()) if program.is_compiled]
-        return list(dict.fromkeys(v for program in programs for v in program.variables))
+        return list(dict.fromkeys(v for p in tuple(self.programs.values()) for v in p.variables))
 
     def prepare(self, *args: Any, **kwargs: Any) -> tuple[Program | None, list[Tensor]]:
         """The program for these arguments (`None` for plain Python), and the arrays among them."""
@@ -85,16 +88,31 @@ class Compiled:
         if (old := self.programs.get(key)) is not None:
             if old.reads.hold():  # another thread was first
                 return old
+            self._retired.append((key, old))
+        for entry in self._retired:
+            if entry[0] == key and entry[1].reads.hold():
+                self._retired.remove(entry)
+                self.programs[key] = entry[1]
+                return entry[1]
+        if old is not None:
             self._note_stale(old.reads.culprit())
             self.programs = {k: p for k, p in self.programs.items() if p.reads.hold()}
+        program = self.programs[key] = self._compile(key, arrays)
+        # A retired program must not keep weights alive that have been replaced.
+        in_use = set(program.variables)
+        kept = [entry for entry in self._retired if in_use.issuperset(entry[1].variables)]
+        self._retired = deque(kept, _RETIRED)
+        return program
+
+    def _compile(self, key: tuple[Any, ...], arrays: list[Tensor]) -> Program:
         if self._fault is None or self._fault._placed_by is not settings.values.distribution:
             with context.using(path="", defer_initializers=False):
                 self._fault = Fault()
         function = functools.partial(_call_with, self.function, key[0], key[1:])
-        program = self.programs[key] = Program(
+        program = Program(
             function, arrays, self._expected, self._fault, self._transparent, self._is_wanted
         )
-        if self._on_compile is not None and program.is_compiled and old is None:
+        if self._on_compile is not None and program.is_compiled:
             self._on_compile([x.shape for x in arrays])
         return program
 

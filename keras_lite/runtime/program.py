@@ -195,7 +195,8 @@ class Program:
     @property
     def variables(self) -> list[Variable]:
         """The Variables that it reads or writes."""
-        return [v for v in self._trace.touched if not isinstance(v, Flag)]
+        touched = self._trace.touched if self.is_compiled else ()
+        return [v for v in touched if not isinstance(v, Flag)]
 
     @property
     def only_reads(self) -> bool:

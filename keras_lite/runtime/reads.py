@@ -77,6 +77,8 @@ class Recording:
     def __init__(self) -> None:
         # By the id of an object and a name. `None` marks what is known and left out.
         self._facts: dict[tuple[int, str], _Fact | None] = {}
+        # The attributes that the trace has set, and those that other threads have set meanwhile.
+        self._written: set[tuple[int, str]] = set()
         self._disturbed: set[tuple[int, str]] = set()
         self._alive: list[Any] = []  # so that no id is used twice
 
@@ -91,9 +93,9 @@ class Recording:
         value = self._add(_Kind.ENTRY, attributes, name, label, announced=True)
         if value is _ABSENT:
             self._note_class(kind, name)
-        else:  # we change our private containers only together with the revision
+        else:  # we change our private tables only together with the revision
             is_private = name.startswith("_") and (_is_ours(kind) or name == "_tracked_members")
-            self._follow(value, label, is_private, _DEPTH)
+            self._follow(value, label, is_private and type(value) is dict, _DEPTH)
         self._note_class(kind, "__call__")
 
     def note_write(self, owner: Watched, name: str) -> None:
@@ -105,7 +107,8 @@ class Recording:
             del self._facts[key]  # set on first use, and a setting from then on
             self.note_read(owner, name)
         else:
-            self._facts[key] = None
+            self._facts.setdefault(key, None)
+            self._written.add(key)
 
     def _add(self, kind: _Kind, source: Any, name: str, label: str, announced: bool = False) -> Any:
         value = kind.value(source, name)
@@ -161,7 +164,7 @@ class Recording:
         """The facts that the program depends on."""
         kept = []
         for key, fact in self._facts.items():
-            if fact is None:
+            if fact is None or (key in self._written and not fact.holds()):
                 continue
             if fact.holds() or (key in self._disturbed and fact.value is not None):
                 kept.append(fact)
@@ -181,6 +184,10 @@ def _quick_check(facts: list[_Fact]) -> Callable[[], bool]:
     classes, names = [f.source for f in of_classes], [f.name for f in of_classes]
     containers, lengths = [f.source for f in items], [len(f.value) for f in items]
     values = [f.value for f in of_classes + entries] + [x for f in items for x in f.value]
+
+    if len(of_classes) == len(facts) and all(map(_is_ours, classes)):
+        # The usual case, and twice as quick. These hold no arrays, so `==` is safe.
+        return lambda: [*map(getattr, classes, names, _OR_ABSENT)] == values
 
     def is_untouched() -> bool:
         now = [*map(getattr, classes, names, _OR_ABSENT)]

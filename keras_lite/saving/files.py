@@ -11,6 +11,7 @@ from typing import Any
 from keras_lite.core.arguments import in_range, no_more, one_of
 from keras_lite.core.logging import warn
 from keras_lite.layers.layer import Layer
+from keras_lite.runtime import views
 from keras_lite.saving import (
     archive,
     atomic,
@@ -98,7 +99,8 @@ def save_model(
         path.parent.mkdir(parents=True, exist_ok=True)
     with atomic.writing(path) as file:
         if is_legacy:
-            legacy_h5.write(model, file, with_optimizer)
+            with model._build_state.lock, views.snapshot(model._all_variables()):
+                legacy_h5.write(model, file, with_optimizer)
         else:
             archive.write_zip(model, file, with_optimizer)
 

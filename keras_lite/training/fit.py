@@ -14,6 +14,7 @@ from keras_lite.core import seeds
 from keras_lite.core.checks import Report
 from keras_lite.core.logging import warn
 from keras_lite.core.variable import Variable
+from keras_lite.runtime import views
 from keras_lite.training import placement
 from keras_lite.training.cursor import Cursor
 from keras_lite.training.runner import NanWatch, Runner
@@ -70,7 +71,8 @@ class Fit:
             callbacks.on_epoch_end(epoch, self._logs)
             placement.agree_on(model, "stop_training")
         if model.optimizer is not None and model.optimizer.built and self.total_steps:
-            model.optimizer.finalize_variable_values(model.trainable_variables)
+            with views.at_once():
+                model.optimizer.finalize_variable_values(model.trainable_variables)
         callbacks.on_train_end(self._logs)
 
     def _after_step(self, index: int, batch: Any, logs: Any) -> None:

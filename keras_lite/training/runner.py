@@ -126,6 +126,8 @@ class Runner:
         return own + model.metrics_variables
 
     def _note_compile(self, shapes: list[Any]) -> None:
+        if shapes in self._shapes:
+            return
         self._shapes.append(shapes)
         if len(self._shapes) == _COMPILES_BEFORE_WARNING:
             columns = [list(dict.fromkeys(column)) for column in zip(*self._shapes)]

@@ -11,7 +11,7 @@ from keras_lite import ops, optimizers
 from keras_lite.callbacks.reporting import History, flat_logs
 from keras_lite.core import serialization, settings, traits
 from keras_lite.core.arguments import no_more, one_of, positive_int
-from keras_lite.core.context import context
+from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import Frame
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
@@ -352,7 +352,8 @@ class Trainer(Layer):
 
     def get_metrics_result(self) -> dict[str, Tensor]:
         """The current result of every metric, by name."""
-        return flat_logs({metric.name: metric.result() for metric in self.metrics})
+        with views.snapshot(self.metrics_variables if is_eager() else ()):
+            return flat_logs({metric.name: metric.result() for metric in self.metrics})
 
     def compute_loss(
         self,

@@ -186,6 +186,20 @@ def test_notes_and_equal_values_cost_no_compile(compiles):
     assert counts == [counts[0]] * 3 and "__getattribute__" not in vars(Watched)
 
 
+def test_a_setting_that_a_step_switches_or_puts_back_is_still_followed(compiles):
+    holder = Scale()
+
+    @ops.jit
+    def read():
+        factor, holder.factor = holder.factor, 0.0
+        holder.factor = factor
+        return ops.convert_to_tensor(factor)
+
+    for holder.factor in [1.0, 2.0] * 5:
+        assert read() == holder.factor
+    assert len(compiles) == 2
+
+
 def test_models_that_share_an_optimizer_take_turns_without_compiling(compiles):
     models, optimizer = [make(), make()], keras.optimizers.Adam()
     for model in models:

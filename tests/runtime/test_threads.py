@@ -226,4 +226,5 @@ def test_a_layer_is_pickled_without_its_graph_and_jax_is_left_as_it_was():
     keras.Sequential([keras.Input((3,)), *row])
     twin = pickle.loads(content := pickle.dumps(row[50]))
     assert len(content) < 5000 and (twin(X) == row[50](X)).all()
+    assert copy.deepcopy(layers.InputLayer((3,))).output.shape == (None, 3)
     assert jax.config.values == settings
