@@ -264,6 +264,6 @@ class Program:
 def _copy(array: jax.Array) -> Tensor:
     """A buffer of its own, since donating one that somebody else holds would delete theirs."""
     is_scalar = array.size == 1 and array.dtype.itemsize < 8
-    if is_scalar and not array.committed and array.device.platform == "cpu":
+    if is_scalar and not array.committed and array.devices().pop().platform == "cpu":
         return np.array(array)  # such as a metric's total; JAX takes one in faster than it copies
     return jax.device_put(array, may_alias=False) if array.is_fully_addressable else array.copy()

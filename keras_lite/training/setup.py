@@ -26,8 +26,8 @@ def data_layout(model: Trainer) -> dict[str, Any]:
     """What tells the data's structure: the symbolic inputs and the outputs' names."""
     if (graph := model._node_graph) is None:
         return {"inputs": None, "output_names": None}
-    names = graph.outputs if isinstance(graph.outputs, dict) else None
-    names = sorted(names) if names else list(map(producer, graph.flat_outputs))
+    is_dict = isinstance(graph.outputs, dict)
+    names = sorted(graph.outputs) if is_dict else list(map(producer, graph.flat_outputs))
     return {"inputs": graph.named_inputs(), "output_names": names}
 
 
@@ -72,10 +72,10 @@ def _build_for_batch(model: Trainer, mode: str, batch: Any) -> None:
     """Create the weights, and the metrics' state, so that the step is traced only once."""
     x, y, _ = unpack_x_y_sample_weight(batch)
     is_own = _has_own_stateful_step(model, mode)
-    loss, metrics = (
-        None if part is None or part.built or is_own or mode == "predict" else part
-        for part in (model._compile_loss, model._compile_metrics)
-    )
+    loss, metrics = model._compile_loss, model._compile_metrics
+    is_scored = not is_own and mode != "predict"
+    loss = loss if is_scored and loss and not loss.built else None
+    metrics = metrics if is_scored and metrics and not metrics.built else None
     needs_weights = model._has_unbuilt_sublayers() or not (model.built or is_own)
     if not (needs_weights or loss or metrics) or not model._can_be_called():
         return

@@ -279,7 +279,7 @@ def test_masked_batches_of_many_lengths_share_buckets_with_the_same_result():
 
 def test_a_model_that_would_see_the_padding_is_not_padded_and_recompiles_warn_once():
     with warnings.catch_warnings(action="ignore"):
-        model = masked_model(layers.GlobalMaxPooling1D())
+        model = masked_model(layers.Lambda(lambda x: ops.max(x, 1)))
     batches = [(np.ones((1, n), "int32"),) for n in range(1, 10)]
     with pytest.warns(UserWarning) as caught:
         result = model.predict(iter(batches), verbose=0)
