@@ -42,10 +42,10 @@ Corner corner_of(const Call& call) { return {call.integer("pads", 1), call.integ
 
 }  // namespace
 
-// x, kernel, bias -> y, through a relu if that is set.
+// x, kernel, bias, scale -> y, with a `Finish`.
 void conv(const Call& call) {
   const Array &x = call.in[0], &kernel = call.in[1], &y = call.out[0];
-  const Finish finish{false, call.in[2].floats(), call.flag("relu")};
+  const Finish finish = Finish::of(call);
   const Matrix weights{kernel.floats(), {y[-1]}};
   if (call.flag("winograd") && winograd(call.pool, images_of(x), weights, x[-1] * y[-1],
                                         corner_of(call), images_of(y), finish)) {

@@ -1,5 +1,4 @@
-// y = relu(x @ kernel + bias), where the bias and the relu are optional.
-#include "functions.h"
+// y = x @ kernel, with a `Finish`.
 #include "kernels.h"
 #include "product.h"
 
@@ -52,23 +51,20 @@ void row_times_rows(const Pool& pool, const float* x, const Array& kernel, float
 
 }  // namespace
 
-// x (rows, depth), kernel, bias -> y. With `transposed`, the kernel is (columns, depth), which
-// makes this the input's gradient too.
+// x (rows, depth), kernel, bias, scale -> y. With `transposed`, the kernel is (columns, depth),
+// which makes this the input's gradient too.
 void dense(const Call& call) {
-  const Array &x = call.in[0], &kernel = call.in[1], &bias = call.in[2], &y = call.out[0];
+  const Array &x = call.in[0], &kernel = call.in[1], &y = call.out[0];
+  const Finish finish = Finish::of(call);
   if (x[0] == 1) {
     const auto times = call.flag("transposed") ? row_times_rows : row_times_columns;
     times(call.pool, x.floats(), kernel, y.floats());
-    return across(y[1], [&, has_relu = call.flag("relu")](Lanes at) {
-      const Vec sum = bias.data ? at(y.floats()) + at(bias.floats()) : at(y.floats());
-      at.set(y.floats(), has_relu ? relu(sum) : sum);
-    });
+    return across(y[1], [&](Lanes at) { at.set(y.floats(), finish(at)(at(y.floats()))); });
   }
   const Matrix weights{kernel.floats(), {kernel[1]}};
   apply_weights(call.pool,
                 blocks_of({x[0], x[1], y[1]}, {x.floats(), {x[1]}}, {y.floats(), {y[1]}}),
-                call.flag("transposed") ? weights.transposed() : weights,
-                {false, bias.floats(), call.flag("relu")});
+                call.flag("transposed") ? weights.transposed() : weights, finish);
 }
 
 // x, dy -> the gradients of the kernel and of the bias.

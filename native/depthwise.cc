@@ -1,6 +1,7 @@
 // Depthwise convolution: each channel has a kernel of its own, so the lanes run along channels.
 //
 // Images are (batch, depth, height, width, channels), and kernels (taps, channels).
+#include "finish.h"
 #include "kernels.h"
 #include "vector.h"
 #include "windows.h"
@@ -21,7 +22,8 @@ void visit_bands(const Windows& windows, Range lines, Index channels,
   in_pieces(lines, at_once, [&](Range own) { windows.visit(own, use); });
 }
 
-void correlate(const Pool& pool, const Windows& windows, const float* kernel, const Array& y) {
+void correlate(const Pool& pool, const Windows& windows, const float* kernel, const Array& y,
+               Finish finish = {}) {
   const Index channels = y[-1];
   const auto correlate_band = [&](const Band& band) {
     for (Index first = 0; first < band.count; first += kWindowsAtOnce) {
@@ -40,6 +42,10 @@ void correlate(const Pool& pool, const Windows& windows, const float* kernel, co
           UNROLLED for (int i = 0; i < kWindowsAtOnce; i++) {
             sums[i] += at(cells[i] + tap.offset) * weight;
           }
+        }
+        if (finish.has_ending()) {
+          const Ending ending = finish(at);
+          UNROLLED for (Vec& sum : sums) sum = ending(sum);
         }
         UNROLLED for (int i = 0; i < kWindowsAtOnce; i++) at.set(results[i], sums[i]);
       });
@@ -69,10 +75,11 @@ void add_to_taps(const Band& band, Range own, const Slide::Tap* taps, Index coun
 
 }  // namespace
 
-// x, kernel -> y
+// x, kernel, bias, scale -> y, with a `Finish`.
 void depthwise(const Call& call) {
   const Array& y = call.out[0];
-  correlate(call.pool, Windows::forward(call, call.in[0], y), call.in[1].floats(), y);
+  correlate(call.pool, Windows::forward(call, call.in[0], y), call.in[1].floats(), y,
+            Finish::of(call));
 }
 
 // dy, kernel -> dx

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "functions.h"
-
 namespace {
 
 // The sums of a tile take three quarters of the registers. Each row also needs a pointer.
@@ -36,16 +34,18 @@ void tile(Index first, const Sizes& sizes, const Matrix& a, const Panels& b, con
     for (Index column = 0; column != end; column += stride) step(column);
   }
 
-  const Finish last = finish;  // a copy, which the stores below cannot change
-  UNROLLED for (int i = 0; i < Rows; i++) {
-    float* out = c.row(first + i);
-    UNROLLED for (int j = 0; j < Vectors; j++) {
-      const Lanes at{j * kLanes, j < Vectors - 1 ? kLanes : sizes.columns - j * kLanes};
-      Vec sum = sums[i][j];
-      if (last.add) sum += at(out);
-      if (last.bias) sum += at(last.bias);
-      at.set(out, last.relu ? relu(sum) : sum);
+  float* out[Rows];
+  UNROLLED for (int i = 0; i < Rows; i++) out[i] = c.row(first + i);
+  UNROLLED for (int j = 0; j < Vectors; j++) {
+    const Lanes at{j * kLanes, j < Vectors - 1 ? kLanes : sizes.columns - j * kLanes};
+    if (finish.add) {
+      UNROLLED for (int i = 0; i < Rows; i++) sums[i][j] += at(out[i]);
     }
+    if (finish.has_ending()) {
+      const Ending ending = finish(at);
+      UNROLLED for (int i = 0; i < Rows; i++) sums[i][j] = ending(sums[i][j]);
+    }
+    UNROLLED for (int i = 0; i < Rows; i++) at.set(out[i], sums[i][j]);
   }
 }
 

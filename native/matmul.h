@@ -4,6 +4,7 @@
 // overlapping windows of an image. `b` is read a vector at a time, from panels.
 #pragma once
 
+#include "finish.h"
 #include "scratch.h"
 #include "vector.h"
 
@@ -77,15 +78,6 @@ class Packed {
   bool copies_;
   Scratch<> memory_;
   Panels panels_;
-};
-
-// What happens to the product on its way out of the registers, in this order.
-struct Finish {
-  bool add = false;  // to what `c` holds
-  const float* bias = nullptr;
-  bool relu = false;
-
-  Finish from(Index column) const { return {add, bias ? bias + column : nullptr, relu}; }
 };
 
 struct Sizes {

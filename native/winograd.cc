@@ -6,7 +6,6 @@
 #include <array>
 #include <atomic>
 
-#include "functions.h"
 #include "product.h"
 
 namespace {
@@ -181,14 +180,14 @@ bool winograd(const Pool& pool, const Images& x, const Matrix& tap, Index tap_st
         const Square to = tiles.square(now.first + n, y, {}, filters.first);
         const float* const row = outputs[0].row(n);
         across(filters.size(), [&check, to, row, last, step = outputs.step](Lanes at) {
-          const Vec bias = last.bias ? at(last.bias) : Vec{};
+          const Ending ending = last(at);
           transform(
               gather_outputs,
               [&](Index i, Index j) { return load(row + (i * 6 + j) * step + at.start); },
               [&](Index i, Index j, Vec v) {
                 // Between them, the corners depend on all 36 entries.
                 if (i % 3 == 0 && j % 3 == 0) check.see(v);
-                if (to.has(i, j)) at.set(to(i, j), last.relu ? relu(v + bias) : v + bias);
+                if (to.has(i, j)) at.set(to(i, j), ending(v));
               });
         });
       }

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from keras_lite.kernels import choice
-from keras_lite.kernels.native.norm import clamped
+from keras_lite.kernels.native.fusion import clamped
 
 
 def relu(x: jax.Array) -> jax.Array:

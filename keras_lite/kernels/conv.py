@@ -36,11 +36,11 @@ def conv(
     if groups == channels > 1:
         copies = kernel.shape[-1] // channels
         cells = jnp.repeat(x, copies, -1) if copies > 1 else x
-        return Depthwise(_rewritten, *geometry)(cells, kernel)
+        return origins.noted(Depthwise(_rewritten, *geometry), cells, kernel, None, None)
     native = Conv(_rewritten, *geometry, winograd=chosen == choice.WINOGRAD)
     if groups > 1:
-        return conv_xla.by_group(lambda *pair: native(*pair, None), x, kernel)
-    return origins.noted(native, x, kernel, None)
+        return conv_xla.by_group(lambda *pair: native(*pair, None, None), x, kernel)
+    return origins.noted(native, x, kernel, None, None)
 
 
 def conv_transpose(

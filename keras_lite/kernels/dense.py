@@ -1,14 +1,15 @@
 """The product of a batch of vectors with a matrix, and an embedding's rows."""
 
-import dataclasses
+import math
 
 import jax
 import jax.numpy as jnp
 
 from keras_lite.kernels import choice
-from keras_lite.kernels.native import origins
-from keras_lite.kernels.native.dense import Dense, Product, finished
+from keras_lite.kernels.native import fusion, origins
+from keras_lite.kernels.native.dense import Dense
 from keras_lite.kernels.native.lookup import Lookup
+from keras_lite.kernels.native.product import affine, clamp
 
 
 def dense(x: jax.Array, kernel: jax.Array, transposed: bool = False) -> jax.Array:
@@ -16,10 +17,11 @@ def dense(x: jax.Array, kernel: jax.Array, transposed: bool = False) -> jax.Arra
     x = jnp.asarray(x)
     chosen = choice.dense(x, kernel, transposed)
     if chosen == choice.NATIVE:
-        return origins.noted(Dense(transposed), x, kernel, None)
+        args = x, kernel, None, None
+        return Dense(transposed=True)(*args) if transposed else origins.noted(Dense(), *args)
     if chosen == choice.REWRITTEN:
         # With several batch axes, XLA's CPU gradient copies both operands to transpose them.
-        return Dense(transposed).plain(x, kernel, None)
+        return Dense(transposed).linear(x, kernel)
     return jnp.matmul(x, kernel.T if transposed else kernel)
 
 
@@ -28,15 +30,11 @@ def finish(y: jax.Array, bias: jax.Array | None, relu: bool) -> jax.Array:
 
     Where a native kernel made `y`, it does both before its sums leave the registers.
     """
-    origin = origins.find(y, origins.Made)
-    if (
-        origin is None
-        or not isinstance(origin.kernel, Product)
-        or (bias is None and not relu)
-        or (bias is not None and (bias.shape, bias.dtype) != (y.shape[-1:], y.dtype))
-    ):
-        return finished(y, bias, relu)
-    return dataclasses.replace(origin.kernel, relu=relu)(*origin.args[:2], bias)
+    if bias is None and not relu:
+        return y
+    cap = math.inf if relu else 0
+    fused = fusion.biased(y, bias, cap)
+    return clamp(affine(y, None, bias), cap) if fused is None else fused
 
 
 def lookup(table: jax.Array, ids: jax.Array) -> jax.Array:

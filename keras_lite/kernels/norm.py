@@ -5,7 +5,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from keras_lite.kernels import choice
+from keras_lite.kernels.native import fusion
 from keras_lite.kernels.native.norm import Moments, RowNorm, by_columns
+from keras_lite.kernels.native.product import affine
 
 Axes = int | tuple[int, ...] | None
 Vector = jax.Array | None
@@ -45,6 +47,24 @@ def standardize(
         # Here the product of the two would be as large as `x`.
         y = (x - mean) * factor * scale
     return y if offset is None else y + offset
+
+
+def by_moments(
+    x: jax.Array,
+    axis: int,
+    mean: jax.Array,
+    variance: jax.Array,
+    scale: Vector,
+    offset: Vector,
+    epsilon: float,
+) -> jax.Array:
+    """Standardize `x` by given vectors along `axis`."""
+    factor = lax.rsqrt(variance + epsilon) * (1 if scale is None else scale)
+    fused = fusion.standardized(x, mean, factor, offset) if axis == x.ndim - 1 else None
+    if fused is not None:
+        return fused
+    shape = tuple(size if i == axis else 1 for i, size in enumerate(x.shape))
+    return affine(x - mean.reshape(shape), *_shaped(shape, factor, offset))
 
 
 def by_batch(

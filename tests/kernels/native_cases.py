@@ -106,12 +106,19 @@ def _geometry(draw, rank):
 
 
 def _convolution(draw, x, kernel, *geometry):
-    relu = draw.flag()
+    """With all that can join its call: a bias and a relu, or a normalization and one."""
+    relu, activation = draw.flag(), draw.one_of(activations.relu, activations.relu6, lambda y: y)
+    vectors = draw.one_of(None, [draw.array(kernel[-1]) for _ in range(4)])
 
-    def function(x, kernel, bias):
-        return dense.finish(conv.conv(x, kernel, *geometry), bias, relu)
+    def function(x, kernel, bias, vectors):
+        y = dense.finish(conv.conv(x, kernel, *geometry), bias, relu and not vectors)
+        if vectors is None:
+            return y
+        mean, deviation, scale, offset = vectors
+        y = norm.by_moments(y, y.ndim - 1, mean, deviation**2, scale, offset, 1.0)
+        return activation(y)
 
-    return function, [draw.array(*x), draw.array(*kernel), draw.maybe(kernel[-1])]
+    return function, [draw.array(*x), draw.array(*kernel), draw.maybe(kernel[-1]), vectors]
 
 
 def convolution(draw):

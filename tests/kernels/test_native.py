@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from keras_lite.kernels import choice, compiler, conv, norm
+from keras_lite import Input, Sequential, layers
+from keras_lite.kernels import choice, compiler, conv, dense, norm
 from tests.kernels.native_cases import MAKERS, Draw, case, needs_native, with_gradients
 
 pytestmark = needs_native
@@ -110,6 +111,21 @@ def test_batch_norm_survives_a_large_mean_and_unusual_first_rows(first_rows):
     exact = x.astype("float64")
     np.testing.assert_allclose(variance, exact.var(0), rtol=1e-5)
     np.testing.assert_allclose(y, (exact - exact.mean(0)) / exact.std(0), atol=1e-3)
+
+
+def test_a_frozen_normalization_and_its_relu_join_the_convolution():
+    stack = [layers.DepthwiseConv2D(3), layers.BatchNormalization(), layers.ReLU(6)]
+    model = Sequential([Input((5, 5, 16)), *stack, layers.Conv2D(4, 1, activation="relu")])
+    text = jax.jit(model).lower(np.ones((1, 5, 5, 16), "float32")).as_text()
+    assert text.count("@keras_lite") == 2 and "maximum" not in text and "minimum" not in text
+
+
+def test_a_second_bias_adds_to_the_first():
+    x, one = np.ones((2, 3), "float32"), np.ones(3, "float32")
+    twice = jax.jit(
+        lambda x: dense.finish(dense.finish(dense.dense(x, x.T @ x), one, False), one, True)
+    )
+    assert twice(x).tolist() == [[8] * 3] * 2
 
 
 def test_an_exported_function_holds_no_native_call():

@@ -6,9 +6,9 @@ from typing import Any
 
 import jax
 
-from keras_lite.kernels.native.dense import Product, before_relu, finished
 from keras_lite.kernels.native.kernel import Kernel
 from keras_lite.kernels.native.library import Shape, call, shape_of
+from keras_lite.kernels.native.product import Product
 from keras_lite.kernels.windows import Ints, counts, spans, spread_counts
 
 
@@ -58,26 +58,37 @@ class _Windowed(Kernel):
         arrays = [image.reshape(_volume(image.shape)) for image in (x, dy)]
         return self._run(name, kernel, arrays, [kernel.shape, *more])
 
-    def _output_shape(self, x: Any, kernel: Any) -> Shape:
-        sizes = counts(x, spans(kernel.shape[:-2], self.dilation), self.strides, self.pads)
-        return (len(x), *sizes, kernel.shape[-1])
-
 
 @dataclasses.dataclass(frozen=True)
 class Conv(_Windowed, Product):
-    """`(x, kernel, bias)`, for a kernel (*window, channels, filters)."""
+    """For a kernel (*window, channels, filters)."""
 
-    def plain(self, x: Any, kernel: Any, bias: Any) -> Any:
-        y = self.by_xla(x, kernel, self.strides, self.pads, self.dilation)
-        return finished(y, bias, self.relu)
+    _name = "conv"
 
-    def forward(self, x: Any, kernel: Any, bias: Any) -> Any:
-        return self._image("conv", x, kernel, self._output_shape(x, kernel), bias, relu=self.relu)
+    def linear(self, x: Any, kernel: Any) -> Any:
+        return self.by_xla(x, kernel, self.strides, self.pads, self.dilation)
 
-    def backward(self, args: Any, results: Any, cotangent: Any, wanted: tuple[bool, ...]) -> Any:
-        (x, kernel, bias), dy = args, before_relu(self.relu, results[0], cotangent)
-        dx = self._image("conv_input_gradient", dy, kernel, x.shape)
-        return dx, *self._weights("conv_kernel_gradient", x, dy, kernel, shape_of(bias))
+    def forward(self, x: Any, kernel: Any, *vectors: Any) -> Any:
+        sizes = counts(x, spans(kernel.shape[:-2], self.dilation), self.strides, self.pads)
+        shape = (len(x), *sizes, kernel.shape[-1])
+        return self._image(self._name, x, kernel, shape, *vectors, cap=self.cap)
+
+    def input_gradient(self, x: Any, kernel: Any, dy: Any) -> Any:
+        return self._image(f"{self._name}_input_gradient", dy, kernel, x.shape)
+
+    def weights_gradient(self, x: Any, kernel: Any, bias: Any, dy: Any) -> Any:
+        return self._weights("conv_kernel_gradient", x, dy, kernel, shape_of(bias))
+
+
+@dataclasses.dataclass(frozen=True)
+class Depthwise(Conv):
+    """For a kernel (*window, 1, channels)."""
+
+    _name = "depthwise"
+
+    def weights_gradient(self, x: Any, kernel: Any, bias: Any, dy: Any) -> Any:
+        (d_kernel,) = self._weights("depthwise_kernel_gradient", x, dy, kernel)
+        return d_kernel, dy.reshape(-1, dy.shape[-1]).sum(0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,21 +110,5 @@ class ConvTranspose(_Windowed):
 
     def backward(self, args: Any, results: Any, cotangent: Any, wanted: tuple[bool, ...]) -> Any:
         x, kernel = args
-        dx = self._image("conv", cotangent, kernel, x.shape, None, relu=False)
+        dx = self._image("conv", cotangent, kernel, x.shape, None, None, cap=0)
         return dx, self._weights("conv_kernel_gradient", cotangent, x, kernel, None)[0]
-
-
-@dataclasses.dataclass(frozen=True)
-class Depthwise(_Windowed):
-    """`(x, kernel)`, for a kernel (*window, 1, channels)."""
-
-    def plain(self, x: Any, kernel: Any) -> Any:
-        return self.by_xla(x, kernel, self.strides, self.pads, self.dilation)
-
-    def forward(self, x: Any, kernel: Any) -> Any:
-        return self._image("depthwise", x, kernel, self._output_shape(x, kernel))
-
-    def backward(self, args: Any, results: Any, cotangent: Any, wanted: tuple[bool, ...]) -> Any:
-        x, kernel = args
-        dx = self._image("depthwise_input_gradient", cotangent, kernel, x.shape)
-        return dx, *self._weights("depthwise_kernel_gradient", x, cotangent, kernel)

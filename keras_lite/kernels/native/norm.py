@@ -10,11 +10,7 @@ from jax import lax
 from keras_lite.kernels.native import origins
 from keras_lite.kernels.native.kernel import Kernel
 from keras_lite.kernels.native.library import call
-
-
-def _affine(z: jax.Array, scale: Any, offset: Any) -> jax.Array:
-    z = z if scale is None else z * scale
-    return z if offset is None else z + offset
+from keras_lite.kernels.native.product import affine, clamp
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +27,7 @@ class RowNorm(Kernel):
 
     def plain(self, x: Any, scale: Any, offset: Any) -> Any:
         x = x - x.mean(-1, keepdims=True) if self.centre else x
-        return _affine(x * lax.rsqrt((x * x).mean(-1, keepdims=True) + self.epsilon), scale, offset)
+        return affine(x * lax.rsqrt((x * x).mean(-1, keepdims=True) + self.epsilon), scale, offset)
 
     def forward(self, x: Any, scale: Any, offset: Any) -> Any:
         return self._run("row_norm", [scale, offset], x)[0]
@@ -82,8 +78,7 @@ class ColumnNorm(Kernel):
     def plain(self, x: Any, scale: Any, offset: Any, *_: Any) -> Any:
         mean, variance = (moment[:, None] for moment in self.moments.plain(x))
         z = (self.moments.split(x) - mean) * lax.rsqrt(variance + self.epsilon)
-        y = _affine(z, scale, offset).reshape(x.shape)
-        return jnp.where(y >= self.cap, self.cap, jax.nn.relu(y)) if self.cap else y
+        return clamp(affine(z, scale, offset).reshape(x.shape), self.cap)
 
     def forward(self, x: Any, *rest: Any) -> Any:
         return self._run("column_norm", x, rest)[0]
@@ -99,11 +94,3 @@ def by_columns(x: jax.Array, moments: Moments, scale: Any, offset: Any, epsilon:
     mean, variance = moments(lax.stop_gradient(x))
     y = origins.noted(ColumnNorm(moments, float(epsilon)), x, scale, offset, mean, variance)
     return y, mean, variance
-
-
-def clamped(y: jax.Array, cap: float) -> jax.Array | None:
-    """`y` clamped to between 0 and `cap` by the normalization that made it, if one did."""
-    origin = origins.find(y, origins.Made)
-    if origin is None or not isinstance(origin.kernel, ColumnNorm):
-        return None
-    return dataclasses.replace(origin.kernel, cap=cap)(*origin.args)

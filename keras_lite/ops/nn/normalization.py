@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -61,6 +62,9 @@ def batch_normalization(
     epsilon: float = 0.001,
 ) -> Tensor:
     """`(x - mean) / sqrt(variance + epsilon) * scale + offset`, with vectors along `axis`."""
+    if isinstance(axis, int) and -x.ndim <= axis < x.ndim:
+        vectors = jax.tree.map(jnp.ravel, (mean, variance, scale, offset))
+        return norm.by_moments(x, axis % x.ndim, *vectors, epsilon)
     mean, variance, scale, offset = (_along(v, x, axis) for v in (mean, variance, scale, offset))
     return norm.standardize(x, mean, variance, scale, offset, epsilon)
 
