@@ -26,7 +26,7 @@ class Quirk(enum.Flag):
     MASKED_LAST_STEP = enum.auto()
     #: TimeDistributed passes on its input's mask as it is, not the one that its layer makes.
     INNER_MASK_LOST = enum.auto()
-    #: Maxima and group statistics take in masked steps.
+    #: Maxima, group statistics and dot products take in masked steps.
     MASK_IGNORED = enum.auto()
     #: Multiply, Maximum and Minimum take in masked steps.
     MERGE_IGNORES_MASK = enum.auto()

@@ -13,8 +13,10 @@ import jax.numpy as jnp
 
 from keras_lite.core import logits, masks, quirks, settings
 from keras_lite.core.arguments import int_tuple
+from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Tensor, Tensors
+from keras_lite.layers.call import Call
 from keras_lite.layers.layer import Layer
 
 __all__ = [
@@ -34,6 +36,7 @@ def _union(each: list[Tensor | None]) -> Tensor | None:
 class _Merge(Layer):
     #: How many inputs the layer takes, if not any number.
     _count: int | None = None
+    _fix_for_mask = "give every input a mask, or pass `mask=` to those layers"
     _subject_to = Quirk.MERGE_IGNORES_MASK | Quirk.MERGE_DROPS_MASK | Quirk.MERGE_INTERSECTS_MASKS
 
     def __init__(self, **kwargs: Any) -> None:
@@ -62,6 +65,17 @@ class _Merge(Layer):
     def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor | None:
         """The steps that count in any input or, with `everywhere`, in all."""
         return ~_union([m == 0 for m in each if m is not None]) if everywhere else _union(each)
+
+    def _warn_if_lost(self, call: Call, outputs: list[Any]) -> None:
+        if self._loses_mask(call.first) and Quirk.MERGE_INTERSECTS_MASKS not in self._quirks:
+            warn(
+                f"Layer '{self.name}' gives its result no mask, so later layers treat padding as "
+                f"data; {self._fix_for_mask}."
+            )
+
+    def _loses_mask(self, inputs: Tensors) -> bool:
+        """A step counts if it does in any input, so one without a mask makes all count."""
+        return any(masks.get_mask(x) is None for x in inputs)
 
     def _misfit(self, inputs: list[Tensor], fix: str) -> ValueError:
         shapes = " and ".join(str(x.shape) for x in inputs)
@@ -175,6 +189,10 @@ class Concatenate(_Merge):
             raise self._misfit(inputs, f"make them equal on all axes but {self.axis}")
         return logits.moved(lambda *xs: jnp.concatenate(xs, axis), *inputs)
 
+    def _loses_mask(self, inputs: Tensors) -> bool:
+        is_along_features = self.axis % inputs[0].ndim == inputs[0].ndim - 1
+        return is_along_features and super()._loses_mask(inputs)
+
     def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor:
         spread = [
             jnp.broadcast_to(True if m is None else masks.leading(m, x.ndim), x.shape)
@@ -186,10 +204,12 @@ class Concatenate(_Merge):
 class Dot(_Merge):
     """The dot product of each sample of two inputs, along `axes` (one for both, or one each).
 
-    With `normalize` it is the cosine.
+    With `normalize` it is the cosine. A product along masked steps leaves them out.
     """
 
     _count = 2
+    _subject_to = Quirk.MASK_IGNORED
+    _fix_for_mask = "pass `mask=` to those layers, or use `Attention`"
 
     def __init__(self, axes: Any, normalize: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -202,9 +222,20 @@ class Dot(_Merge):
             raise self._misfit(inputs, f"use `axes` after the batch axis, not {self.axes}")
         if len({(x.shape[0], x.shape[axis]) for x, axis in zip(inputs, axes)}) > 1:
             raise self._misfit(inputs, f"make them equal on the axes 0 and {self.axes}")
+        inputs = list(map(self._without_masked, inputs, axes))
         a, b = map(_unit, inputs, axes) if self.normalize else inputs
         product = jax.vmap(lambda u, v: jnp.tensordot(u, v, (axes[0] - 1, axes[1] - 1)))(a, b)
         return product[:, None] if product.ndim == 1 else product
+
+    def _without_masked(self, x: Tensor, axis: int) -> Tensor:
+        mask = masks.own_mask(x)
+        if mask is None or axis >= mask.ndim or quirks.keeps(self, Quirk.MASK_IGNORED):
+            return x
+        return masks.blanked(x, mask)
+
+    def _loses_mask(self, inputs: Tensors) -> bool:
+        found = zip(inputs, map(masks.get_mask, inputs), self._axes)
+        return any(mask is not None and axis % x.ndim >= mask.ndim for x, mask, axis in found)
 
     def compute_mask(self, inputs: Tensors, mask: Any = None) -> None:
         return None

@@ -10,6 +10,7 @@ from keras_lite.core import checks, logits, masks, settings
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
 from keras_lite.losses.pairing import doubt_one_column, floating, paired, spans_steps, unpadded
+from keras_lite.ops.nn.arguments import widened
 from keras_lite.ops.nn.crossentropy import exact_log
 
 __all__ = [
@@ -80,8 +81,10 @@ def log_cosh(y_true: Tensor, y_pred: Tensor) -> Tensor:
 
 def unit_vectors(x: Tensor, axis: Axis) -> Tensor:
     """`x` scaled to length 1 along `axis`; a zero vector stays zero."""
-    squares = jnp.sum(x * x, axis, keepdims=True)
-    return x * jax.lax.rsqrt(jnp.maximum(squares, settings.epsilon() ** 2))
+    squares = jnp.sum(jnp.square(widened(x)), axis, keepdims=True)
+    # Dividing zeros by epsilon would give them a gradient that overflows float16.
+    squares = jnp.where(squares == 0, 1, jnp.maximum(squares, settings.epsilon() ** 2))
+    return (x * jax.lax.rsqrt(squares)).astype(x.dtype)
 
 
 @spans_steps

@@ -92,6 +92,8 @@ def bucketing(model: Trainer, mode: str) -> Callable[[Any], Any] | None:
         return lambda batch: (tree.map_structure(_padded, batch[0]), *batch[1:])
     if mode == "predict" or len(graph.flat_outputs) != 1 or not _counts_only_unmasked(model):
         return None
+    if graph.flat_outputs[0]._keras_mask is None:
+        return None
     return lambda batch: tree.map_structure(lambda x: _padded(x) if x.ndim > 1 else x, batch)
 
 

@@ -142,7 +142,24 @@ def test_ctc_trains_behind_a_mask_and_skips_the_padded_frames():
     assert first == pytest.approx(float(plain), rel=1e-5) and second < first
 
 
-def test_statistics_that_take_in_masked_steps_say_so():
-    model = masked(layers.TimeDistributed(layers.BatchNormalization()))
-    with pytest.warns(UserWarning, match="take in masked steps"):
-        model(STEPS, training=True)
+def test_a_dot_product_along_the_steps_skips_the_masked_ones():
+    x = layers.Dense(1, kernel_initializer="ones", bias_initializer="ones")(layers.Masking()(STEPS))
+    assert layers.Dot(1)([x, x]).item() == 2 * 2 + 3 * 3
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda x: layers.TimeDistributed(layers.BatchNormalization())(x, training=True),
+        lambda x: layers.LayerNormalization([1, 2])(x),
+        lambda x: layers.UnitNormalization(1)(x),
+        lambda x: layers.Lambda(ops.square)(x),
+        lambda x: layers.Add()([x, keras.Input((3, 1))]),
+        lambda x: layers.Concatenate()([x, keras.Input((3, 1))]),
+        lambda x: layers.Dot(2)([x, x]),
+        lambda x: layers.Conv1D(1, 2)(x),
+    ],
+)
+def test_a_layer_that_lets_padding_in_says_so(apply):
+    with pytest.warns(UserWarning, match="masked steps|padding"):
+        apply(layers.Masking()(keras.Input((3, 1))))

@@ -69,6 +69,17 @@ def test_a_loop_of_the_users_gets_the_same():
     assert_allclose(jax.grad(lambda x: loss(y, model(x)))(x), [[1, -1]])
 
 
+@pytest.mark.parametrize("activation, message", [("softmax", "always 1"), ("tanh", "gives a tanh")])
+def test_an_output_that_can_lose_its_gradient_for_good_says_so(activation, message):
+    with pytest.warns(UserWarning, match=message):
+        loss_and_gradient(passing(1, activation), "binary_crossentropy", [-3], [1])
+
+
+def test_the_cosine_of_zeros_has_a_gradient_that_fits_float16():
+    gradient = jax.grad(lambda x: losses.cosine_similarity(np.float16([0, 2]), x))
+    assert_allclose(jax.jit(gradient)(np.float16([0, 0])), [0, -1])
+
+
 def test_every_gradient_is_finite():
     logits = np.float32([[25, 0, -25], [-200, 200, 0], [0, 0, 0], [-200, -200, -200]])
     focal = [

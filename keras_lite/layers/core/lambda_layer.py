@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from keras_lite import tree
-from keras_lite.core import serialization
+from keras_lite.core import masks, serialization
+from keras_lite.core.logging import warn
 from keras_lite.core.types import Config, Shape
+from keras_lite.layers.call import Call
 from keras_lite.layers.layer import Layer
 
 _FUNCTIONS = ("function", "output_shape", "mask")
@@ -55,6 +57,13 @@ class Lambda(Layer):
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return self.mask(inputs, mask) if callable(self.mask) else self.mask
+
+    def _warn_if_lost(self, call: Call, outputs: list[Any]) -> None:
+        if self.mask is None and "mask" not in self._wanted and masks.masks_of(outputs) is None:
+            warn(
+                f"Layer '{self.name}' drops its input's mask, so padding is treated as data; give "
+                "its function a `mask` parameter, or the layer `mask=lambda x, mask: mask`."
+            )
 
     def _declared_shape(self, input_shape: Shape) -> Shape:
         if callable(self.output_shape):

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_lite.core import masks, quirks
 from keras_lite.core.arguments import positive_int
+from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Axis, Identifier, Shape, Tensor
 from keras_lite.kernels import norm
@@ -23,6 +24,15 @@ def _as_list(axis: Axis) -> list[int]:
     if axes.dtype.kind != "i":
         raise TypeError(f"`axis` is {axis!r}; use an integer or a list of integers.")
     return axes.tolist()
+
+
+def _warn_if_over_steps(layer: Any, x: Tensor) -> None:
+    mask = masks.own_mask(x)
+    if mask is not None and any(axis % x.ndim < mask.ndim for axis in _as_list(layer.axis)):
+        warn(
+            f"Layer '{layer.name}' normalizes over masked steps too; leave the steps out of its "
+            "`axis`, or use `GroupNormalization`, which skips them."
+        )
 
 
 class LayerNormalization(ScaledNormalization):
@@ -59,6 +69,7 @@ class LayerNormalization(ScaledNormalization):
             self._build_gamma_and_beta(shape)
 
     def call(self, inputs: Tensor) -> Tensor:
+        _warn_if_over_steps(self, inputs)
         y = nn.layer_normalization(
             inputs, self.gamma, self.beta, self.axis, self.epsilon, rms_scaling=self.rms_scaling
         )
@@ -135,4 +146,5 @@ class UnitNormalization(Layer):
         self.supports_masking = True
 
     def call(self, inputs: Tensor) -> Tensor:
+        _warn_if_over_steps(self, inputs)
         return nn.normalize(inputs, self.axis, epsilon=1e-12)
