@@ -1,6 +1,7 @@
 """Runs a convolution of channels-last batches, in one to three dimensions, on the chosen kernel."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +22,17 @@ _rewritten = _compiled(conv_xla.rewritten)
 _rewritten_transpose = _compiled(conv_xla.rewritten_transpose)
 
 
+class _Padded(NamedTuple):
+    inner: jax.Array
+    pads: Pads
+
+
+def zero_padded(x: jax.Array, pads: Pads) -> jax.Array:
+    """`jnp.pad`, which costs nothing if only native convolutions read its result."""
+    padded, is_spatial = jnp.pad(x, pads), not any((*pads[0], *pads[-1]))
+    return origins.note(padded, _Padded(x, pads[1:-1])) if is_spatial else padded
+
+
 def conv(
     x: jax.Array, kernel: jax.Array, strides: Ints, padding: Padding, dilation: Ints
 ) -> jax.Array:
@@ -29,9 +41,12 @@ def conv(
     if chosen == choice.XLA:
         return _plain(x, kernel, strides, padding, dilation)
     spans = windows.spans(kernel.shape[:-2], dilation)
-    geometry = strides, windows.explicit(padding, x, spans, strides), dilation
+    pads = windows.explicit(padding, x, spans, strides)
     if chosen == choice.REWRITTEN:
-        return _rewritten(x, kernel, *geometry)
+        return _rewritten(x, kernel, strides, pads, dilation)
+    if padded := origins.find(x, _Padded):
+        x, pads = padded.inner, tuple((a + c, b + d) for (a, b), (c, d) in zip(pads, padded.pads))
+    geometry = strides, pads, dilation
     channels, groups = x.shape[-1], x.shape[-1] // kernel.shape[-2]
     if groups == channels > 1:
         copies = kernel.shape[-1] // channels

@@ -14,6 +14,7 @@ from keras_lite.core import logits, settings
 from keras_lite.core.arguments import int_tuple, one_of, positive_int
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Shape, Tensor
+from keras_lite.kernels.conv import zero_padded
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.layer import Layer
 
@@ -192,7 +193,7 @@ class _ZeroPadding(_Spatial):
         self.padding = self._margins("padding", padding)
 
     def call(self, inputs: Tensor) -> Tensor:
-        return jnp.pad(inputs, self._per_axis(self.padding, (0, 0)))
+        return zero_padded(inputs, self._per_axis(self.padding, (0, 0)))
 
 
 class ZeroPadding1D(_ZeroPadding):

@@ -106,11 +106,13 @@ def _geometry(draw, rank):
 
 
 def _convolution(draw, x, kernel, *geometry):
-    """With all that can join its call: a bias and a relu, or a normalization and one."""
+    """With all that can join its call: padding, a bias, a normalization and a relu."""
     relu, activation = draw.flag(), draw.one_of(activations.relu, activations.relu6, lambda y: y)
     vectors = draw.one_of(None, [draw.array(kernel[-1]) for _ in range(4)])
+    pads = draw.one_of(None, None, [(0, 0), *(draw.sizes(2, 0, 4) for _ in x[1:-1]), (0, 0)])
 
     def function(x, kernel, bias, vectors):
+        x = conv.zero_padded(x, pads) if pads else x
         y = dense.finish(conv.conv(x, kernel, *geometry), bias, relu and not vectors)
         if vectors is None:
             return y

@@ -6,8 +6,8 @@ is made. So a step is given slabs that it never reads, and returns them, unwritt
 results. Only what XLA uses of a slab is ever resident.
 """
 
-import collections
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,23 +17,27 @@ from jax.extend.core import Jaxpr, Var
 from keras_lite.kernels.native.library import call
 
 # In bytes. The allocator itself keeps less than these from run to run.
-_LEAST_SLAB, _LEAST_TOTAL = 256 << 10, 12 << 20
+_LEAST_SLAB, _LEAST_TOTAL = 256 << 10, 16 << 20
 
 
 def plan(jaxpr: Jaxpr) -> tuple[int, ...]:
-    """The slabs' sizes: for each size of array, as many as are ever alive together."""
+    """The slabs' sizes: the n-th holds the n-th largest of the arrays that are alive together."""
+    given = {*jaxpr.invars, *jaxpr.constvars}
     results = {x for x in jaxpr.outvars if isinstance(x, Var)}
     needed: set[Var] = set()
-    alive, most = collections.Counter[int](), collections.Counter[int]()
+    alive: dict[Var, int] = {}
+    sizes: list[int] = []
     for step in reversed(jaxpr.eqns):
-        if (needed & (made := set(step.outvars))) or results & made:
-            read = {x for x in step.invars if isinstance(x, Var)} - needed - results
+        if any(x in needed or x in results for x in step.outvars):
+            read = {x for x in step.invars if isinstance(x, Var)} - needed - results - given
             needed |= read
-            alive.update(map(_bytes, read.difference(jaxpr.invars)))
-            most |= alive
-            alive.subtract(map(_bytes, needed & made))
-    sizes = tuple(size for size in most.elements() if size >= _LEAST_SLAB)
-    return sizes if sum(sizes) >= _LEAST_TOTAL else ()
+            if large := {x: _bytes(x) for x in read if _bytes(x) >= _LEAST_SLAB}:
+                alive |= large
+                now = sorted(alive.values(), reverse=True)
+                sizes = [max(pair) for pair in itertools.zip_longest(sizes, now, fillvalue=0)]
+            for x in step.outvars:
+                alive.pop(x, None)
+    return tuple(sizes) if sum(sizes) >= _LEAST_TOTAL else ()
 
 
 def _bytes(x: Any) -> int:
