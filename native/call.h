@@ -59,5 +59,5 @@ struct Call {
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 
-// The one function that each processor's build exports. It throws if the call fails.
+// How XLA's calls enter each processor's build. It throws if the call fails.
 EXPORTED void run_kernel(const Call& call);

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from keras_lite.compat import arrays, keras_names, tensorflow_names
+from keras_lite.compat import arrays, datasets, keras_names, tensorflow_names
 
 __all__ = ["install"]
 
@@ -25,6 +25,7 @@ def install(no_tensorflow: bool = False) -> None:
         keras2_names.install()
         tensorflow_names.install()
         arrays.install()
+        datasets.install()
         _reach_child_processes()
     elif loaded.__name__ != "keras_lite":
         raise RuntimeError(

@@ -13,9 +13,7 @@ from keras_lite import tree
 from keras_lite.core.context import is_eager
 from keras_lite.core.logging import is_library_file
 from keras_lite.core.operators import Operators
-from keras_lite.data.dataset import Dataset
 from keras_lite.data.specs import TensorShape
-from keras_lite.data.workers import Stream, opened
 from keras_lite.layers.encoding.base import HostLayer
 
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
@@ -26,19 +24,14 @@ def install() -> None:
     """Add `.numpy()`. NumPy's own type takes no methods, so the user's code gets a subclass."""
     jax.Array.numpy = _numpy  # type: ignore[attr-defined]
     jax.core.Tracer.numpy = _refuse  # type: ignore[attr-defined]
-    _convert_for_user(Dataset, "__iter__", _each_for_user)
-    _convert_for_user(HostLayer, "__call__", for_user)
+    call = HostLayer.__call__
 
-
-def _convert_for_user(owner: type, name: str, convert: Callable[[Any], Any]) -> None:
-    method = getattr(owner, name)
-
-    @functools.wraps(method)
+    @functools.wraps(call)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
-        result = method(*args, **kwargs)
-        return result if is_library_file(sys._getframe(1).f_code.co_filename) else convert(result)
+        result = call(*args, **kwargs)
+        return result if is_library_file(sys._getframe(1).f_code.co_filename) else for_user(result)
 
-    setattr(owner, name, wrapped)
+    HostLayer.__call__ = wrapped  # type: ignore[method-assign]
 
 
 def _numpy(self: Any) -> Any:
@@ -80,7 +73,7 @@ def set_shape(self: Any, shape: Any) -> None:
 
 
 class _String:
-    """A string that takes the steps by which a TensorFlow string becomes one."""
+    """A string with a tensor's habits. Text equals its UTF-8 bytes; a list is compared by item."""
 
     shape, ndim, dtype = TensorShape(), 0, "string"
     get_shape, set_shape = get_shape, set_shape
@@ -88,9 +81,18 @@ class _String:
     def numpy(self) -> Any:
         return self
 
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, (list, tuple, np.ndarray)):
+            return as_tensor(np.array(other, object)) == self
+        return _encoded(self) == _encoded(other) if isinstance(other, (str, bytes)) else False
+
+    def __ne__(self, other: object) -> Any:
+        same = self == other
+        return not same if isinstance(same, bool) else ~same
+
 
 class HostText(_String, str):
-    """Text, which also equals its UTF-8 bytes, and is compared with each item of a list."""
+    """Text, which can be taken for its bytes."""
 
     __hash__ = str.__hash__
 
@@ -98,20 +100,24 @@ class HostText(_String, str):
         """The text, as if it had been bytes."""
         return self.encode().decode(encoding, errors)
 
-    def __eq__(self, other: object) -> Any:
-        if isinstance(other, (list, tuple, np.ndarray)):
-            return as_tensor(np.vectorize(self.__eq__, [bool])(np.array(other, object)))
-        return self.encode() == other if isinstance(other, bytes) else str.__eq__(self, other)
-
-    def __ne__(self, other: object) -> Any:
-        same = self == other
-        return not same if isinstance(same, bool) else ~same
-
 
 class HostBytes(_String, bytes):
     """Bytes that need not be text, such as the contents of a file."""
 
+    __hash__ = bytes.__hash__
 
+
+def _encoded(x: Any) -> Any:
+    return (
+        x.encode(errors="surrogateescape")
+        if isinstance(x, str)
+        else bytes(x)
+        if isinstance(x, bytes)
+        else x
+    )
+
+
+_each_encoded = np.frompyfunc(_encoded, 1, 1)
 _as_texts = np.frompyfunc(lambda x: HostText(x) if isinstance(x, str) else x, 1, 1)
 
 
@@ -165,6 +171,9 @@ def _host_operator(name: str, reflected: bool = False) -> Callable[[Any, Any], A
         own = np.asarray(own) if own is self else own
         if name == "truediv" and own.dtype.kind in "iu" and own.dtype.itemsize < 4:
             own = own.astype("float32")
+        if name in ("eq", "ne") and own.dtype == object:
+            sides = (np.array(_each_encoded(np.array(x, object)), object) for x in (own, other))
+            return as_tensor(python(*sides))
         if isinstance(other, (list, tuple)):
             other = jax.numpy.asarray(other) if holds_jax(other) else np.asarray(other)
         if type(other) is np.ndarray or isinstance(other, np.number):
@@ -205,9 +214,6 @@ def as_tensor(x: Any) -> Any:
 
 def for_user(structure: Any) -> Any:
     """`structure` with the habits of a tensor on each of its values."""
+    if isinstance(structure, (np.ndarray, np.generic, str, bytes)):
+        return as_tensor(structure)
     return tree.map_structure(as_tensor, structure)
-
-
-def _each_for_user(elements: Stream) -> Stream:
-    with opened(elements):
-        yield from map(for_user, elements)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import collections
 import functools
 import glob
 import itertools
@@ -16,6 +17,7 @@ import numpy as np
 import optree
 
 from keras_lite.core.arguments import positive_int
+from keras_lite.core.seeds import shuffle_seed
 from keras_lite.data import caches, specs, steps, workers
 from keras_lite.data.elements import (
     as_element,
@@ -26,7 +28,7 @@ from keras_lite.data.elements import (
     row_reader,
     rows_of,
     shuffled,
-    stack,
+    stacked,
 )
 from keras_lite.data.iterators import Cardinality, DatasetIterator, Options
 from keras_lite.data.mapping import Mapper
@@ -229,7 +231,7 @@ class Dataset:
     def __iter__(self) -> DatasetIterator:
         number = self._passes[0]
         self._passes[0] += 1
-        entropy = int(np.random.randint(2**31)) if self._unseeded else 0
+        entropy = shuffle_seed() if self._unseeded else 0
         return DatasetIterator(self._elements(Pass((number,), (entropy,)), 0))
 
     def as_numpy_iterator(self) -> DatasetIterator:
@@ -419,7 +421,7 @@ class Dataset:
         reshuffle_each_iteration = reshuffle_each_iteration is None or reshuffle_each_iteration
         size = sys.maxsize if buffer_size == UNKNOWN_CARDINALITY else _positive(buffer_size)
         if seed is None and not reshuffle_each_iteration:
-            seed = int(np.random.randint(2**31))
+            seed = shuffle_seed()
 
         def read(run: Pass, start: int) -> Stream:
             rng = run.generator(seed, reshuffle_each_iteration)
@@ -439,10 +441,10 @@ class Dataset:
     ) -> Dataset:
         """Stack every `batch_size` elements into one, in order, on `num_parallel_calls` threads."""
 
-        def join(group: list[Any]) -> Any:
+        def join(group: Iterable[Any]) -> Any:
             if self._table is None:
-                return optree.tree_map(stack, *group)
-            rows = np.array(group)
+                return stacked(iter(group), batch_size)
+            rows = np.array(list(group))
             return optree.tree_map(lambda column: column[rows], self._table)
 
         result = self._grouped(self._open, batch_size, drop_remainder, join, num_parallel_calls)
@@ -475,7 +477,7 @@ class Dataset:
             self._elements,
             batch_size,
             drop_remainder,
-            lambda group: pad_stack(group, padded_shapes, padding_values),
+            lambda group: pad_stack(list(group), padded_shapes, padding_values),
         )
         if padded_shapes is not None:
             return result._described(lambda: result._sampled_specs(rows_vary=not drop_remainder))
@@ -674,20 +676,25 @@ class Dataset:
         source: Callable[[Pass, int], Iterable[Any]],
         size: int,
         drop_remainder: bool,
-        join: Callable[[list[Any]], Any],
+        join: Callable[[Iterable[Any]], Any],
         threads: int | None = None,
     ) -> Dataset:
-        least = _positive(size) if drop_remainder else min(_positive(size), 1)
+        size = _positive(size)
+        least = size if drop_remainder else 1
 
-        def groups(run: Pass, start: int) -> Stream:
+        def read(run: Pass, start: int) -> Stream:
             with opened(source(run, start * size)) as items:
-                while len(group := list(itertools.islice(items, size))) >= least:
-                    yield group
+                groups = steps.runs(items, size)
+                if threads is None and (self._size >= 0 or not drop_remainder):
+                    wanted = max(count - start, 0) if count >= 0 else None
+                    yield from map(join, itertools.islice(groups, wanted))
+                    collections.deque(items, 0)  # a cache is kept only if its pass ends
+                    return
+                whole = (group for group in map(list, groups) if len(group) >= least)
+                yield from workers.mapped(join, whole, threads)
 
         count = self._size if self._size < 0 else (self._size + size - least) // size
-        return Dataset(
-            lambda run, at: workers.mapped(join, groups(run, at), threads), count, [self]
-        )
+        return Dataset(read, count, [self])
 
 
 def _on_host(function: Callable[..., Any]) -> Callable[[Any], Any]:

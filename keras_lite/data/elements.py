@@ -1,5 +1,6 @@
 """The elements of a `Dataset`: tuples and dicts of NumPy values, and how they are combined."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 import optree
 
 from keras_lite.hostdata.columns import blank, common_length, is_scalar, to_numpy
+
+_LARGE_ROW, _MOST_RESERVED = 2**15, 2**30  # bytes
 
 
 def _as_part(value: Any) -> Any:
@@ -78,6 +81,29 @@ def stack(*values: Any) -> np.ndarray:
             "or give them one shape in `map`."
         )
     return np.array(values)
+
+
+def stacked(elements: Iterator[Any], most: int) -> Any:
+    """Join from one to `most` elements into a batch.
+
+    Large ones are copied in as they come. Each then takes the memory of the last, which is still
+    in the cache; fresh pages for them all would cost more than the copies.
+    """
+    first = next(elements)
+    parts, layout = optree.tree_flatten(first)
+    size = sum(getattr(part, "nbytes", 0) for part in parts)
+    if not _LARGE_ROW <= size <= _MOST_RESERVED // most:
+        return optree.tree_map(stack, first, *elements)
+    columns: list[Any] = [np.empty((most, *x.shape), x.dtype) if np.ndim(x) else [] for x in parts]
+    for count, element in enumerate(itertools.chain([first], elements), 1):
+        for i, (column, part) in enumerate(zip(columns, layout.flatten_up_to(element))):
+            if isinstance(column, list):
+                column.append(part)
+            elif (np.shape(part), getattr(part, "dtype", None)) == (column.shape[1:], column.dtype):
+                column[count - 1] = part
+            else:
+                columns[i] = [*column[: count - 1], part]
+    return layout.unflatten(stack(*x) if isinstance(x, list) else x[:count] for x in columns)
 
 
 def ragged_stack(*values: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import optree
 
+from keras_lite.core.seeds import shuffle_seed
 from keras_lite.data.batches import LARGE, arrange, narrow, read_whole, unpack_x_y_sample_weight
 from keras_lite.data.class_weights import ClassWeights
 from keras_lite.data.dataset import Dataset, Pass
@@ -64,7 +65,7 @@ class Feed:
         return False
 
     def _draw_seed(self) -> int:
-        return int(np.random.randint(2**31))
+        return shuffle_seed()
 
     def _read(self, index: int, start: int) -> Iterable[Any]:
         raise NotImplementedError

@@ -6,6 +6,7 @@ import importlib.util
 import io
 import os
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,18 @@ def decode(source: Any, upright: bool, name: str = "the stream") -> Any:
         name = os.fsdecode(source)
         with open(source, "rb") as file:
             source = io.BytesIO(file.read())
-    try:
+    with naming_damage(name):
         image = pillow.open(source)
         image.load()
         return require("PIL.ImageOps", "image").exif_transpose(image) if upright else image
+
+
+@contextlib.contextmanager
+def naming_damage(name: str) -> Iterator[None]:
+    """In a `with` block, whatever Pillow raises for a bad file becomes an `UnreadableImage`."""
+    pillow = require("PIL.Image", "image")
+    try:
+        yield
     except (*_DAMAGE, pillow.DecompressionBombError) as error:
         cause = "not an image" if isinstance(error, pillow.UnidentifiedImageError) else error
         raise UnreadableImage(f"Cannot read {name}: {cause}. Replace or remove it.") from error

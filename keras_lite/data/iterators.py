@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.data.workers import Stream
-
 
 class Cardinality(int):
     """A count that also has `.numpy()`."""
@@ -22,7 +20,7 @@ class Cardinality(int):
 class DatasetIterator:
     """One pass over a `Dataset`. `convert` is applied to each element."""
 
-    def __init__(self, elements: Stream, convert: Callable[[Any], Any] | None = None) -> None:
+    def __init__(self, elements: Any, convert: Callable[[Any], Any] | None = None) -> None:
         self._elements, self._convert = elements, convert
 
     def __iter__(self) -> DatasetIterator:
@@ -45,7 +43,7 @@ class DatasetIterator:
         self._elements.close()
 
 
-@dataclasses.dataclass(slots=True)
+@dataclasses.dataclass(slots=True, kw_only=True)
 class Options:
     """For `Dataset.with_options`. False permits elements in any order; they still come in order."""
 

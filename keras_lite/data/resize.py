@@ -1,6 +1,6 @@
-"""Resizes images of many sizes to one, without antialiasing, as the loaders of Keras do.
+"""Resizes images by TensorFlow's rules, which the loaders of Keras follow.
 
-`ops.image.resize` would compile a program for each size that occurs.
+The work is done on the host where it can be: JAX would compile a program for each size that occurs.
 """
 
 import functools
@@ -8,9 +8,12 @@ import itertools
 import math
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+
+from keras_lite.kernels.native import resize as native
 
 Size = tuple[int, int]
 _BAND = 256  # output rows computed at a time, which bounds the work space
@@ -49,7 +52,10 @@ class Taps(NamedTuple):
     weight: np.ndarray
 
 
-def _taps(old: int, new: int, method: str) -> Taps:
+@functools.lru_cache(1024)
+def _taps(old: int, new: int, method: str, antialias: bool) -> Taps:
+    if not old:
+        raise ValueError("An image without pixels cannot be resized; check the crop that made it.")
     scale = old / new
     centres = (np.arange(new) + 0.5) * scale
     if method == "nearest":
@@ -61,8 +67,10 @@ def _taps(old: int, new: int, method: str) -> Taps:
         weight = np.maximum(np.minimum(index + 1, high) - np.maximum(index, low), 0)
     else:
         radius, kernel = _FILTERS[method]
-        index = np.floor(centres + 0.5 - radius) + np.arange(int(2 * radius))[:, None]
-        distance = np.abs(index + 0.5 - centres)
+        spread = max(scale, 1) if antialias else 1
+        reach = radius * spread
+        index = np.floor(centres + 0.5 - reach) + np.arange(math.ceil(2 * reach))[:, None]
+        distance = np.abs(index + 0.5 - centres) / spread
         weight = np.where(distance < radius, kernel(distance), 0)
     weight = weight * ((index >= 0) & (index < old))
     return Taps(index.clip(0, old - 1).astype(np.intp), (weight / weight.sum(0)).astype("float32"))
@@ -77,32 +85,37 @@ def central_box(shape: tuple[int, ...], size: Size) -> tuple[int, int, int, int]
     return left, top, left + wide, top + tall
 
 
-def _axes(shape: Size, size: Size, method: str, fit: str) -> list[Taps]:
+def _axes(shape: Size, size: Size, method: str, fit: str, antialias: bool) -> list[Taps]:
     """Return the taps for rows and for columns. `fit` is "stretch", "crop" or "pad"."""
     if fit == "crop":
         left, top, right, bottom = central_box(shape, size)
-        axes = _axes((bottom - top, right - left), size, method, "stretch")
+        axes = _axes((bottom - top, right - left), size, method, "stretch", antialias)
         return [Taps(t.source + start, t.weight) for t, start in zip(axes, (top, left))]
     if fit == "pad":
         old, new = np.array(shape, "float32"), np.array(size, "float32")
         fitted = old / (old / new).max()
         inner = np.maximum(fitted, 1).astype(int)
         before = np.maximum((new - fitted) // 2, 0).astype(int)
-        axes = _axes(shape, tuple(inner.tolist()), method, "stretch")
+        axes = _axes(shape, tuple(inner.tolist()), method, "stretch", antialias)
         borders = zip(before, size - inner - before)
         return [Taps(*(np.pad(a, [(0, 0), b]) for a in t)) for t, b in zip(axes, borders)]
-    return [_taps(old, new, method) for old, new in zip(shape, size)]
+    return [_taps(old, new, method, antialias) for old, new in zip(shape, size)]
 
 
 @functools.lru_cache(256)
-def _plan(shape: tuple[int, int, int], size: Size, method: str, fit: str) -> tuple[Taps, Taps]:
+def _plan(shape: tuple[int, int, int], size: Size, *options: Any) -> tuple[Taps, Taps]:
     """Lay the taps out for `resize`: rows as (outputs, taps), columns with their channels."""
-    (rows, columns), channels = _axes(shape[:2], size, method, fit), shape[2]
+    (rows, columns), channels = _axes(shape[:2], size, *options), shape[2]
     index = columns.source[..., None] * channels + np.arange(channels)
     return (
         Taps(rows.source.T.copy(), rows.weight.T.copy()),
         Taps(index.reshape(len(index), -1), columns.weight.repeat(channels, axis=1)),
     )
+
+
+@functools.lru_cache(256)
+def _native_plan(shape: Size, size: Size, *options: Any) -> list[native.Axis]:
+    return [native.Axis(*taps) for taps in _axes(shape, size, *options)]
 
 
 class _Scratch(threading.local):
@@ -120,12 +133,21 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def resize(image: np.ndarray, out: np.ndarray, method: str, fit: str) -> None:
+def resize(
+    image: np.ndarray, out: np.ndarray, method: str, fit: str, antialias: bool = False
+) -> None:
     """Resize a (height, width, channels) image into the contiguous float32 array `out`."""
     if image.shape == out.shape and method not in ("gaussian", "mitchellcubic"):  # those blur
         out[...] = image
-        return
-    rows, columns = _plan(image.shape, out.shape[:2], method, fit)
+    elif native.is_available():
+        down, across = _native_plan(image.shape[:2], out.shape[:2], method, fit, antialias)
+        native.resize(image, down, across, out)
+    else:
+        _resize_in_numpy(image, out, method, fit, antialias)
+
+
+def _resize_in_numpy(image: np.ndarray, out: np.ndarray, *options: Any) -> None:
+    rows, columns = _plan(image.shape, out.shape[:2], *options)
     flat = image.reshape(len(image), -1)
     for top in range(0, len(out), _BAND):
         index, weight = rows.source[top : top + _BAND], rows.weight[top : top + _BAND]
@@ -139,3 +161,34 @@ def resize(image: np.ndarray, out: np.ndarray, method: str, fit: str) -> None:
         np.einsum(
             "rtx,tx->rx", picked, columns.weight, out=out[top : top + count].reshape(count, -1)
         )
+
+
+def resized(images: Any, size: Size, method: str, fit: str, antialias: bool) -> Any:
+    """Return NumPy or JAX images of `size` as float32, or for "nearest" in their own dtype."""
+    if method == "nearest":
+        for axis, taps in zip((-3, -2), _axes(images.shape[-3:-1], size, method, fit, False)):
+            images = images.take(taps.source[0], axis, mode="clip")
+            if fit == "pad":
+                images = images * taps.weight.reshape(-1, *[1] * (-1 - axis)).astype(images.dtype)
+        return images
+    if isinstance(images, jax.Array):
+        return _resized_by_jax(images, size, method, fit, antialias)
+    result = np.empty((*images.shape[:-3], *size, images.shape[-1]), "float32")
+    for index in np.ndindex(images.shape[:-3]):
+        resize(images[index], result[index], method, fit, antialias)
+    return result
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4))
+def _resized_by_jax(images: Any, size: Size, *options: Any) -> Any:
+    def weighed(x: Any, taps: Taps) -> Any:
+        picked = (x.take(source, -2, mode="clip").astype("float32") for source in taps.source)
+        return sum(part * weight[:, None] for part, weight in zip(picked, taps.weight))
+
+    *batch, height, width, channels = images.shape
+    rows, columns = _axes((height, width), size, *options)
+    # Fused into one loop, the two steps take twice as long.
+    lines = jax.lax.optimization_barrier(
+        weighed(images.reshape(*batch, height, width * channels), rows)
+    )
+    return weighed(lines.reshape(*batch, size[0], width, channels), columns)

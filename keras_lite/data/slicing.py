@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_lite.core.seeds import shuffle_seed
 from keras_lite.data.dataset import Dataset
 from keras_lite.data.elements import as_element, copied
 from keras_lite.hostdata.columns import as_column
@@ -91,7 +92,7 @@ def split_dataset(
     left, right = _sizes(left_size, right_size, count)
     order = list(range(count))
     if shuffle:
-        random.Random(int(np.random.randint(2**31)) if seed is None else seed).shuffle(order)
+        random.Random(shuffle_seed() if seed is None else seed).shuffle(order)
 
     def part(rows: list[int]) -> Dataset:
         chosen = Dataset(lambda run, start: rows[start:], len(rows), _table=table)

@@ -31,6 +31,12 @@ def windows(items: Iterator[Any], size: int, shift: int, stride: int, whole: boo
                 held.popleft()
 
 
+def runs(items: Iterator[Any], size: int) -> Stream:
+    """Yield iterators over `size` items each, of which one must be used up before the next."""
+    for first in items:
+        yield itertools.chain([first], itertools.islice(items, size - 1))
+
+
 def interleaved(sources: Iterator[Iterable[Any]], cycle: int, block: int, threads: int) -> Stream:
     """Yield `block` items in turn from `cycle` open sources; `threads` of them read ahead."""
     slots: list[Any] = [None] * cycle

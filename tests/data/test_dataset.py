@@ -120,6 +120,20 @@ def test_cache_computes_once_and_skipping_computes_nothing():
     assert seen == [2, 3, 0, 0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("drop_remainder", [False, True])
+def test_large_rows_form_the_batches_that_small_ones_do(drop_remainder):
+    def row(i):
+        return {"x": np.full(2**15, i, "int8" if i != 4 else "int16"), "y": (i, f"n{i}")}
+
+    batches = list(Dataset.range(7).map(row).batch(3, drop_remainder))
+    assert len(batches) == 3 - drop_remainder
+    for batch, ids in zip(batches, [range(3), range(3, 6), [6]]):
+        np.testing.assert_array_equal(batch["x"], [row(i)["x"] for i in ids], strict=True)
+        assert list(zip(*batch["y"])) == [row(i)["y"] for i in ids]
+    with pytest.raises(ValueError, match="padded_batch"):
+        list(Dataset.range(2).map(lambda i: np.ones(2**15 + i)).batch(2))
+
+
 def test_items_read_ahead_arrive_before_the_error_that_follows_them():
     seen = []
     with pytest.raises(ZeroDivisionError):

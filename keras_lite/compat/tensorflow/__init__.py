@@ -23,6 +23,7 @@ _SHARED = {
         reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_sum round scalar_mul
         sigmoid sign sin sinh sqrt square subtract tan tanh truediv""",
     "linalg": "einsum matmul norm tensordot",
+    "strings": "as_string",
     "debugging": "Assert assert_equal assert_greater assert_less assert_rank",
 }
 

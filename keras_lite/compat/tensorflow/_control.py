@@ -310,9 +310,10 @@ def numpy_function(
     return _call_python(func, inp, Tout, _plain)
 
 
-def _shown(x: Any, edge: int) -> str:
+def shown(x: Any, edge: int) -> str:
+    """`x` as `tf.print` writes it, with `edge` entries at each end of an axis."""
     if isinstance(x, (list, tuple)):
-        items = ", ".join(repr(item) if type(item) is str else _shown(item, edge) for item in x)
+        items = ", ".join(repr(item) if type(item) is str else shown(item, edge) for item in x)
         return f"[{items}]" if isinstance(x, list) else f"({items})"
     if not isinstance(x, (np.ndarray, jax.Array)):
         return str(x)
@@ -361,7 +362,7 @@ def print(
         )
 
     def write(*values: Any) -> None:
-        texts = [_shown(x, summarize) for x in values]
+        texts = [shown(x, summarize) for x in values]
         builtins.print(*texts, sep=sep, end=end, file=output_stream or sys.stderr, flush=True)
 
     later(write, *inputs)

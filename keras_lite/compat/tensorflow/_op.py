@@ -102,6 +102,9 @@ def allow_64_bits() -> None:
 
 def convert(value: Any, dtype: Any = None) -> Any:
     """`value` as a NumPy or JAX array. Python's numbers have 32 bits, as in TensorFlow."""
+    is_plain = type(value) in (HostTensor, np.ndarray) and value.dtype.kind not in "UST"
+    if is_plain and dtype is None and on_device(value) is value:  # the usual case in a `map`
+        return np.asarray(value)
     value = value.value if isinstance(value, Variable) else to_dense(on_device(value))
     if isinstance(value, (list, tuple)) and holds_jax(value):
         value = jnp.stack([to_jax(x) for x in _alike(value)])
@@ -184,23 +187,26 @@ def known(*arrays: Any) -> list[np.ndarray]:
     return [np.asarray(x) for x in arrays]
 
 
-def _backend(arrays: list[Any], host: bool) -> Any:
+def _backend(arrays: list[Any], host: bool, stay: bool) -> Any:
     if not host:
         return jnp
     if rows.namespace(*arrays) is np:
+        return np
+    if stay and is_eager() and all(isinstance(x, np.ndarray) for x in arrays):
         return np
     is_small = all(isinstance(x, np.ndarray) and x.size <= SMALL for x in arrays)
     return np if arrays and is_small and not is_eager() else jnp
 
 
-def op(function: Any = None, *, host: bool = True) -> Any:
+def op(function: Any = None, *, host: bool = True, stay: bool = False) -> Any:
     """Make `function` an op that takes what TensorFlow's take, `name=` too.
 
     Parameters annotated `Tensor`, `Tensors` or `Own` arrive as arrays of the module `xp`, which is
-    always JAX without `host`.
+    always JAX without `host`. With `stay`, NumPy's arrays stay in NumPy outside a trace, since
+    pictures come in many sizes and JAX would compile for each.
     """
     if function is None:
-        return functools.partial(op, host=host)
+        return functools.partial(op, host=host, stay=stay)
     signature = inspect.signature(function)
     names = list(signature.parameters)
     kinds = {name: str(kind).split(" |")[0] for name, kind in function.__annotations__.items()}
@@ -214,7 +220,7 @@ def op(function: Any = None, *, host: bool = True) -> Any:
         given = {**dict(zip(names, args)), **kwargs}
         if len(given) != len(args) + len(kwargs) or not required <= given.keys() <= {*names}:
             _refuse_arguments(function, signature, args, kwargs)
-        if any(_is_symbolic(x) for x in given.values()):
+        if any(map(_is_symbolic, given.values())):
             return _Node(key, name).symbolic_call(**given)
         places = [(given, n) for n in shared + own if n in required or given.get(n) is not None]
         for _, many in [place for place in places if kinds[place[1]] == "Tensors"]:
@@ -222,7 +228,7 @@ def op(function: Any = None, *, host: bool = True) -> Any:
             places = [(items, i) for i in range(len(items))] + [p for p in places if p[1] != many]
         alike = [holder[at] for holder, at in places if at not in own]
         arrays = _alike(alike) + [convert(given[at]) for _, at in places if at in own]
-        outer, xp.module = xp.module, _backend(arrays, host)
+        outer, xp.module = xp.module, _backend(arrays, host, stay)
         try:
             for (holder, at), array in zip(places, arrays):
                 holder[at] = array if xp.module is np else to_jax(array)

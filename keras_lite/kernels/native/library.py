@@ -69,6 +69,12 @@ def _load(wanted: str) -> Status:
     return Status(usable[0])
 
 
+def exported(name: str) -> Any:
+    """A C function of the build that is in use, for work outside XLA; or `None`."""
+    build = status().build
+    return getattr(ctypes.CDLL(str(_FOLDER / f"lib{build}.so")), name, None) if build else None
+
+
 def call(
     kernel: str,
     arrays: Sequence[Any],
