@@ -1,6 +1,7 @@
 """Compiles a model's steps with XLA's CUDA compiler for an H100 that is not there."""
 
 import re
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import jax
@@ -32,7 +33,7 @@ class Instruction(NamedTuple):
 
 
 class _Compiled(Exception):
-    """Ends a step in place of running it. Its argument is the program."""
+    """Ends a step where it would be compiled for this machine. Its argument is the program."""
 
 
 def program_of(step):
@@ -43,7 +44,9 @@ def program_of(step):
         def stop(*args):
             raise _Compiled(compiled(jit(function, **options), *args))
 
-        return stop if "donate_argnums" in options else jit(function, **options)
+        return (
+            SimpleNamespace(lower=stop) if "donate_argnums" in options else jit(function, **options)
+        )
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(_Compiled) as raised:
         patch.setattr(jax, "jit", compiling)

@@ -251,7 +251,8 @@ class Cudnn:
         cotangents = [np.float64(self.read(*at)) for at in [(yd, dy), (hd, dhy), (cd, dcy)]]
         gradients = recur(net.mode, *arrays, cotangents=cotangents)
         for target, gradient in zip([(xd, dx), (hd, dhx), (cd, dcx)], gradients):
-            self.read(*target)[...] = gradient
+            with np.errstate(over="ignore"):  # That of the feature which marks padding is unused.
+                self.read(*target)[...] = gradient
         net.left = gradients[3:], *arrays[:2]
 
     def cudnnRNNBackwardWeights_v8(self, handle, rnn, mode, lengths, xd, x, hd, hx, yd, y, *rest):
