@@ -40,6 +40,8 @@ def call_eagerly(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 def _program_for(layer: Layer, args: Any, kwargs: Any) -> tuple[Program | None, list[Tensor]]:
     if not (layer.built and layer._compiles_whole and traits.has(layer, Trait.PURE)):
         return None, []
+    if context.held_keys or context.excused is not None:  # arrays that a trace would freeze
+        return None, []
     if not all(map(_is_plain, jax.tree.leaves((args, kwargs)))):
         return None, []
     if (compiled := layer._compiled_cache.get("call")) is None:

@@ -160,6 +160,15 @@ def test_a_jitted_step_stops_training_a_kernel_that_is_frozen():
     assert (layer.kernel.numpy() == kernel).all() and layer.bias.numpy() != bias
 
 
+def test_a_cell_that_is_called_eagerly_drops_other_units_in_each_sequence():
+    class Own(layers.RNN):
+        pass
+
+    layer = Own(layers.SimpleRNNCell(2, dropout=0.5, seed=0), unroll=True)
+    x = np.ones((4, 1, 8), "float32")
+    assert len({np.asarray(layer(x, training=True)).tobytes() for _ in range(4)}) == 4
+
+
 def test_a_deleted_weight_is_gone():
     layer = layers.Dense(1)
     layer(X)
