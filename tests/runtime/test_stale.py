@@ -169,6 +169,14 @@ def test_a_cell_that_is_called_eagerly_drops_other_units_in_each_sequence():
     assert len({np.asarray(layer(x, training=True)).tobytes() for _ in range(4)}) == 4
 
 
+def test_a_compiled_graph_of_built_in_layers_is_called_as_one_program(compiles):
+    x = keras.Input((3,))
+    model = keras.Model(x, layers.Dense(1)(layers.Dense(2)(x)))
+    model.compile("sgd", lambda y, y_pred: y - y_pred, metrics=["mae"])
+    model(X), model(X)
+    assert len(compiles) == 1
+
+
 def test_a_deleted_weight_is_gone():
     layer = layers.Dense(1)
     layer(X)

@@ -50,10 +50,10 @@ class InputLayer(Layer):
                 raise ValueError(f"`tensor` is {input_tensor}; make `shape` and `dtype` match it.")
             tensor = input_tensor if input_tensor._node is None else tensor
         Node(self, (), {}, tensor)
+        self.built = True
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_inbound_nodes": self._inbound_nodes[:1]}
-        self.built = True
 
     @property
     def dtype(self) -> str:
