@@ -44,20 +44,20 @@ class Report(dict[Flag, Tensor]):
 
 
 class Doubts(Flag):
-    """A flag for each warning that a program may have reason to give, up to 256 of them."""
+    """A bit for each warning that a program may have reason to give, up to 256 of them."""
 
     def __init__(self) -> None:
-        super().__init__(np.zeros(256, bool), trainable=False, name="doubts")
+        super().__init__(np.zeros(32, np.uint8), trainable=False, name="doubts")
         self._owners: dict[tuple[int, str], Any] = {}
 
     def record(self, plausible: Tensor, owner: Any, message: str) -> None:
         """Note whether `owner` has reason to warn."""
         self._owners[id(owner), message] = owner
-        is_this = np.arange(self.shape[0]) == list(self._owners).index((id(owner), message))
-        self.assign(self._read() | is_this & ~plausible.all())
+        bit = np.packbits(np.arange(256) == list(self._owners).index((id(owner), message)))
+        self.assign(self._read() | bit * ~plausible.all())
 
     def tell(self, value: np.ndarray) -> None:
-        for is_flagged, ((_, message), owner) in zip(value, tuple(self._owners.items())):
+        for is_flagged, ((_, message), owner) in zip(np.unpackbits(value), tuple(self._owners.items())):
             if is_flagged:
                 warn_once(owner, message)
 

@@ -185,20 +185,18 @@ class AUC(Counting):
                 )
         elif self.label_weights is not None:
             weight = weight * jnp.asarray(self.label_weights, weight.dtype)
-        self._doubt_resolution(y_true, y_pred, weight != 0)
         self._add(y_true, y_pred, weight, labels)
+        self._doubt_resolution()
 
-    def _doubt_resolution(self, y_true: Tensor, y_pred: Tensor, counted: Tensor) -> None:
-        """Warn of a batch whose scores differ, but all lie beyond the last threshold at one end."""
-        (low, high), (no, yes) = (
-            (x.min(where=counted, initial=1), x.max(where=counted, initial=0))
-            for x in (y_pred, y_true)
-        )
-        is_in_one_bin = (high <= self.thresholds[1]) | (low > self.thresholds[-2])
+    def _doubt_resolution(self) -> None:
+        """Warn if both classes have been seen, and all scores lie in the bin at one end."""
+        hits, alarms = self.true_positives.value, self.false_positives.value
+        are_low = (hits[1] == 0) & (alarms[1] == 0)
+        are_high = (hits[-2] == hits[0]) & (alarms[-2] == alarms[0])
         with checks.only_where(None, self):
             checks.doubt(
-                ~(is_in_one_bin & (low < high) & (no < yes)),
-                "has no threshold between the scores of a batch, so it takes them for ties; pass "
+                ~((are_low | are_high) & (hits[0] > 0) & (alarms[0] > 0)),
+                "has no threshold between the scores so far, so it takes them for ties; pass "
                 "`thresholds` that lie among them, or a larger `num_thresholds`.",
             )
 
