@@ -2,6 +2,7 @@
 
 from keras_lite import (
     activations,
+    applications,
     backend,
     callbacks,
     compat,
@@ -52,10 +53,10 @@ __all__ = [
     "DTypePolicy", "FloatDTypePolicy", "Function", "Initializer", "Input", "InputSpec",
     "KerasTensor", "Layer", "Loss", "Metric", "Model", "Operation", "Optimizer", "Regularizer",
     "RematScope", "Sequential", "StatelessScope", "SymbolicScope", "Variable", "activations",
-    "backend", "callbacks", "compat", "config", "constraints", "data", "datasets", "device",
-    "distribution", "dtype_policies", "initializers", "layers", "legacy", "losses", "metrics",
-    "mixed_precision", "models", "name_scope", "ops", "optimizers", "preprocessing", "random",
-    "regularizers", "remat", "saving", "text", "tree", "utils", "version", "wrappers",
+    "applications", "backend", "callbacks", "compat", "config", "constraints", "data", "datasets",
+    "device", "distribution", "dtype_policies", "initializers", "layers", "legacy", "losses",
+    "metrics", "mixed_precision", "models", "name_scope", "ops", "optimizers", "preprocessing",
+    "random", "regularizers", "remat", "saving", "text", "tree", "utils", "version", "wrappers",
 ]  # fmt: skip
 __version__ = "0.1.0"
 

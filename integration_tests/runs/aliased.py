@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow.keras.backend as K
 from keras.src.layers import Dense
+from tensorflow.keras.applications.vgg16 import VGG16
 from tensorflow.keras.datasets import mnist
 
 import keras_lite
@@ -29,11 +30,10 @@ def check_names():
     keras_lite.compat.install()  # a notebook's first cell may run twice
     assert (Dense, K, mnist) == (keras_lite.layers.Dense, keras.backend, keras.datasets.mnist)
     assert sys.modules["keras.optimizers.schedules"].__name__ == "keras_lite.optimizers.schedules"
+    assert VGG16 is keras.applications.vgg16.VGG16 is keras_lite.applications.VGG16
     assert keras.version() == keras.__version__ == "3.16.0" != keras_lite.version()
     for statement, error, advice in [
-        ("from keras.applications.vgg16 import VGG16", ImportError, "save the model from Keras"),
         ("from tensorflow.keras import quantizers", ImportError, "mixed_precision"),
-        ("keras.applications.vgg16.VGG16()", NotImplementedError, "save the model from Keras"),
         ("import keras.engine", ImportError, "no module `engine`"),
         ("K.function", AttributeError, "keras.Model"),
         ("tf.gradients", AttributeError, "`tf.gradients`; use `tf.GradientTape`"),

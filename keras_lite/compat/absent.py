@@ -12,7 +12,6 @@ from typing import Any
 KERAS_3 = {
     "quantizers Quantizer dtype_policies.Quantized* dtype_policies.AWQ* dtype_policies.GPTQ* "
     "dtype_policies.Int4*": "use `mixed_precision`, or quantize the model in Keras",
-    "applications": "save the model from Keras as a `.keras` file and load that",
     "distillation": "write the teacher's loss in `Model.compute_loss`",
     "visualization": "use Matplotlib",
     "utils.bounding_boxes layers.MaxNumBoundingBoxes": "prepare boxes in Keras",

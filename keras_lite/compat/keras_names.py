@@ -22,25 +22,8 @@ def install() -> None:
     # A module apart, for its version's sake. It keeps our name, by which pickles refer to it.
     keras = ModuleType(package.__name__)
     vars(keras).update(vars(package), __version__=KERAS_VERSION, version=lambda: KERAS_VERSION)
-    names = [*package.__all__, "applications"]
-    vars(keras).update(applications=_Uncallable("applications"), __all__=names)
     sys.modules["keras"] = keras
     sys.meta_path.insert(0, _Aliases())
-
-
-class _Uncallable:
-    """A missing name that fails only when called: KerasTuner lists such names as it is imported."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return _Uncallable(f"{self._name}.{name}")
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError(absent.explain(self._name))
 
 
 def _resolve(below: str | None) -> ModuleType:

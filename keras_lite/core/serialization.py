@@ -309,7 +309,9 @@ def _namespaces(module: str, hint: str | None) -> list[str]:
     words = set(module.split("."))
     known = registry.namespaces()
     named = [n for n in known if n != "keras" and n.rpartition(".")[2] in words]
-    return [*named, *([hint] if hint else []), *known]
+    # Each family of applications has a `preprocess_input` of its own, so none may stand in.
+    rest = [n for n in known if not n.startswith("keras.applications.")]
+    return [*named, *([hint] if hint else []), *rest]
 
 
 def resolve(identifier: Identifier, namespace: str) -> Any:

@@ -11,7 +11,6 @@ import keras_lite as keras
     ("name", "advice"),
     [
         ("quantizers", "mixed_precision"),
-        ("applications", ".keras"),
         ("layers.TFSMLayer", "JaxLayer"),
         ("backend.int_shape", "python -m keras_lite"),
         ("backend.learning_phase", "training="),
