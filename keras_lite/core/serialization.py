@@ -181,6 +181,16 @@ def is_envelope(value: Any) -> bool:
     return isinstance(value, dict) and "class_name" in value and "config" in value
 
 
+def envelopes(config: Any) -> Iterator[Config]:
+    """The descriptions of objects in `config`, in the order in which they are read."""
+    pending = [config]
+    while pending:
+        if is_envelope(item := pending.pop()) and isinstance(item["config"], dict):
+            yield item
+        items = item.values() if isinstance(item, dict) else item
+        pending += reversed([x for x in items if isinstance(x, (dict, list, tuple))])
+
+
 def deserialize_keras_object(
     config: Any, custom_objects: dict[str, Any] | None = None, safe_mode: bool = True, **kwargs: Any
 ) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 from keras_lite import tree
 from keras_lite.core import registry, serialization, symbolic
 from keras_lite.core.graph import Graph
+from keras_lite.core.logging import warn
 from keras_lite.core.operation import MaskOf, OpCall, Operation
 from keras_lite.core.serialization import deserialize, serialize_keras_object
 from keras_lite.core.symbolic import KerasTensor, Node
@@ -140,7 +141,7 @@ def from_config(config: Config) -> tuple[Any, Any]:
                 op, args, kwargs = op_names.from_envelope(entries[name], args, kwargs)
                 operations.setdefault(name, op)
             elif (3, 0) <= reading.writer.keras < (3, 16):
-                kwargs = _without_recorded_default(operations[name], kwargs)
+                kwargs = _without_overridden_flag(operations[name], kwargs)
             elif entries[name].get("takes_mask") and args[0]._keras_mask is not None:
                 kwargs.setdefault("mask", MaskOf(f"{name}_{number}_mask")(args[0]))
             if not symbolic.any_symbolic(args, kwargs):
@@ -158,12 +159,21 @@ def _operation(entry: Config) -> Operation:
     return operation
 
 
-def _without_recorded_default(operation: Any, kwargs: Config) -> Config:
-    """Up to 3.15 Keras recorded a default `training=False` in the graph, and overrode it later."""
+def _without_overridden_flag(operation: Any, kwargs: Config) -> Config:
+    """Up to 3.15 Keras recorded `training`, defaults too, and overrode it in `fit` and `predict`.
+
+    A `False` that the user gave stays: it changes no prediction, and it is what they meant.
+    """
     parameter = signature_of_bound(operation.call).parameters.get("training")
-    if parameter is not None and parameter.default is False and kwargs.get("training") is False:
-        return {name: value for name, value in kwargs.items() if name != "training"}
-    return kwargs
+    flag, default = kwargs.get("training"), parameter and parameter.default
+    if parameter is None or not isinstance(flag, bool) or (flag is False and default is not False):
+        return kwargs
+    if flag and default is not True:
+        warn(
+            f"Layer '{operation.name}' was given `training=True`, which the Keras that saved it "
+            "ignored in `predict`, and so do we; to sample, call `model(x, training=True)`."
+        )
+    return {name: value for name, value in kwargs.items() if name != "training"}
 
 
 def _in_order(calls: dict[Any, Any], call_of: Callable[..., Any]) -> list[tuple[str, int]]:

@@ -91,4 +91,4 @@ def _leaves(nest: dict[str, Any], prefix: str = "") -> Any:
 def model_from_json(json_string: str, custom_objects: dict[str, Any] | None = None) -> Any:
     """A model with fresh weights from what `Model.to_json` gave, in Keras 3 or Keras 2."""
     config = limits.parse_json(json_string, label := "the JSON text")
-    return configs.Saved(config, label, config.get("keras_version"), {}).rebuild(custom_objects)
+    return configs.Saved(config, label, config.get("keras_version"), {}, custom_objects).rebuild()

@@ -121,12 +121,13 @@ class Archive:
         """The whole model. `options` go to the reading session."""
         label = self.weights.label
         release = self.json(METADATA).get("keras_version")
-        saved = configs.Saved(self.json(CONFIG), label, release, self.weights.notes)
+        saved = configs.Saved(self.json(CONFIG), label, release, self.weights.notes, custom_objects)
         # Until the file has supplied a variable's value, a size in the config allocates nothing.
         with context.using(defer_initializers=True), configs.interpreting(label):
             while True:
-                model = saved.rebuild(custom_objects, **options)
+                model = saved.rebuild(**options)
                 loading = Loading(label, is_new=True)
+                loading.writer = saved.writer
                 try:
                     with saved.layers_as_saved(model):
                         self.load_weights(model, loading)
@@ -151,8 +152,8 @@ def _require(names: Any, label: str) -> None:
     for name in (CONFIG, WEIGHTS):
         if name not in names:
             raise limits.Refused(
-                f"'{label}' has no {name}, so it is damaged or not a Keras 3 model; for a "
-                "TensorFlow SavedModel, load it with Keras 2 and save it as `.h5`."
+                f"'{label}' has no {name}, so it is damaged or not a Keras model; check the path, "
+                "or restore it from a good copy."
             )
 
 

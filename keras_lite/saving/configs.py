@@ -5,15 +5,16 @@ from __future__ import annotations
 import contextlib
 import copy
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from keras_lite.core import registry, serialization
-from keras_lite.core.serialization import Writer
+from keras_lite.core.serialization import Writer, envelopes
 from keras_lite.core.types import Config
 from keras_lite.layers.layer import Layer
-from keras_lite.saving import behaviours, keras2, limits, training_settings
+from keras_lite.saving import behaviours, keras2, keras3, limits, training_settings
 
 #: The release of Keras whose format is written.
 KERAS_VERSION = "3.16.0"
@@ -33,7 +34,7 @@ def to_text(config: Config, label: str, **options: Any) -> str:
 
 
 def _halves(config: Config) -> list[Config]:
-    pairs = [x["config"] for x in keras2.envelopes(config) if "backward_layer" in x["config"]]
+    pairs = [x["config"] for x in envelopes(config) if "backward_layer" in x["config"]]
     halves = [pair.get(key) for pair in pairs for key in ("layer", "backward_layer")]
     return list(filter(serialization.is_envelope, halves))
 
@@ -65,21 +66,30 @@ class Saved:
     has some only if we wrote it.
     """
 
-    def __init__(self, config: Config, label: str, release: Any, notes: Config) -> None:
-        self.label, self.notes = label, notes
-        parts = str(release).split(".")[:2]
-        with interpreting(label):
-            if not all(map(str.isdecimal, parts)):
-                parts = ["2", "0"] if keras2.is_keras2(config) else KERAS_VERSION.split(".")[:2]
+    def __init__(
+        self, config: Config, label: str, release: Any, notes: Config, custom_objects: Config | None
+    ) -> None:
+        self.label, self.notes, self.custom_objects = label, notes, custom_objects
+        with interpreting(label), registry.CustomObjectScope(custom_objects):
             # Our first release left no stamp.
-            self.writer = Writer(tuple(map(int, parts)), int(config.get(_REVISION, bool(notes))))
+            revision = int(config.get(_REVISION, bool(notes)))
+            self.writer = Writer(_release_of(config, str(release)), revision)
+            if self.writer.keras < (2,):
+                raise limits.Refused(
+                    f"'{label}' is from Keras 1, whose layers are not read; load it with Keras "
+                    "2.2 and save it again, or build the model and use `load_weights`."
+                )
             self.is_keras2 = self.writer.keras < (3,)
             self.config = keras2.upgrade(config) if self.is_keras2 else config
+            if not self.is_keras2 and not revision:
+                keras3.upgrade(config)
+            elif re.fullmatch(r"2\.[23]\.\d", str(release)):
+                keras2.keep_corners(self.config)
             mark_first_copies(self.config)
 
-    def rebuild(self, custom_objects: dict[str, Any] | None, **options: Any) -> Layer:
+    def rebuild(self, **options: Any) -> Layer:
         """The model. `options` go to the reading session."""
-        with interpreting(self.label), registry.CustomObjectScope(custom_objects):
+        with interpreting(self.label), registry.CustomObjectScope(self.custom_objects):
             options["default_quirks"] = behaviours.quirks_of(self.writer)
             options.update(writer=self.writer, masking=copy.deepcopy(self.notes.get("masking", {})))
             with serialization.session("reading", fresh=True, **options):
@@ -99,7 +109,7 @@ class Saved:
         """
         graphs = {
             x["config"].get("name"): {e["name"]: i for i, e in enumerate(x["config"]["layers"])}
-            for x in (keras2.envelopes(self.config) if self.is_keras2 else ())
+            for x in (envelopes(self.config) if self.is_keras2 else ())
             if "input_layers" in x["config"]
         }
         members = {x: list(x._tracked_members) for x in model._flatten_layers() if x.name in graphs}
@@ -109,6 +119,18 @@ class Saved:
         yield
         for layer, own in members.items():
             _reorder(layer, own)
+
+
+def _release_of(config: Config, release: str) -> tuple[int, ...]:
+    """The release of Keras that wrote `config`. Keras 3's `to_json` names none, nor does 1.0."""
+    if "keras_core" in str(config.get("module")):
+        return 3, 0
+    if numbers := re.match(r"(\d+)\.(\d+)", release):
+        return tuple(map(int, numbers.groups()))
+    if keras2.is_keras2(config):
+        return (1, 0) if keras2.is_keras1(config) else (2, 0)
+    inputs = [x["config"] for x in envelopes(config) if x["class_name"] == "InputLayer"]
+    return (3, 11) if any("optional" not in x for x in inputs) else Writer().keras
 
 
 def _reorder(layer: Layer, members: list[Any]) -> None:
@@ -123,7 +145,7 @@ def mark_first_copies(config: Config, guess: bool = False) -> bool:
     """
     is_changed = False
     halves = set(map(id, _halves(config)))  # their ids say nothing about sharing
-    layers = [x for x in keras2.envelopes(config) if "name" in x["config"] and id(x) not in halves]
+    layers = [x for x in envelopes(config) if "name" in x["config"] and id(x) not in halves]
     uses = Counter(layer.get("shared_object_id") for layer in layers)
     unmarked: dict[Any, list[Config]] = defaultdict(list)
     for layer in layers:

@@ -21,6 +21,7 @@ from keras_lite.saving import (
     legacy_h5,
     limits,
     orbax,
+    saved_model,
     shards,
     weights,
 )
@@ -108,7 +109,7 @@ def save_model(
 def existing(filepath: FilePath) -> Path:
     """The local file or folder to read."""
     path = hub.download(name) if (name := hub.repository(filepath)) else local_path(filepath)
-    if not path.exists():
+    if not path.exists() and saved_model.checkpoint_prefix(path) is None:
         raise limits.Missing(f"File not found: '{filepath}'; check the path.")
     return path
 
@@ -124,8 +125,12 @@ def open_file(path: Path, label: str, stack: ExitStack) -> archive.Archive | Fil
 
 
 def _open_any(path: Path, label: str, stack: ExitStack) -> Any:
-    step = None if (path / archive.CONFIG).exists() else orbax.find(path)
-    return open_file(path, label, stack) if step is None else orbax.Checkpoint(step, label)
+    if not (path / archive.CONFIG).exists():
+        if (prefix := saved_model.checkpoint_prefix(path)) is not None:
+            return saved_model.SavedModel(path, prefix, label, stack)
+        if (step := orbax.find(path)) is not None:
+            return orbax.Checkpoint(step, label)
+    return open_file(path, label, stack)
 
 
 def load_model(
@@ -134,7 +139,7 @@ def load_model(
     compile: bool = True,
     safe_mode: bool = True,
 ) -> Any:
-    """Load a `.keras` file or folder, a legacy `.h5` file, an Orbax folder or `hf://user/name`.
+    """Load `.keras` (a file or a folder), `.h5`, Keras 2's SavedModel, Orbax or `hf://user/name`.
 
     Only built-ins, registered objects and `custom_objects` are created. A saved lambda, which is
     code, needs `safe_mode=False`.

@@ -2,69 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
-import jax.numpy as jnp
-
 from keras_lite.core import registry
-from keras_lite.core.serialization import is_envelope
-from keras_lite.core.types import Config, Tensor
-from keras_lite.saving import keras2_ops
+from keras_lite.core.logging import warn
+from keras_lite.core.serialization import envelopes, is_envelope
+from keras_lite.core.types import Config
+from keras_lite.saving import keras2_layers, keras2_ops, keras2_training
 
-_KERNEL = ("kernel_initializer", "kernel_regularizer", "kernel_constraint")
-_RECURRENT = ("RNN", "LSTM", "GRU", "Bidirectional")
-# Settings that are gone and never changed a result, by a part of the class's name.
-_IDLE = {
-    "BatchNormalization": ("fused",),
-    "DepthwiseConv": ("groups", *_KERNEL),
-    "DTranspose": ("groups",),
-    "Embedding": ("input_length",),
-    "MultiHeadAttention": ("query_shape", "key_shape", "value_shape", "softmax_robust_masking"),
-    "SeparableConv": ("groups", *_KERNEL),
-    "SpatialDropout": ("noise_shape",),
-    **dict.fromkeys(_RECURRENT, ("implementation", "enable_caching_device")),
-}
-# Settings that are gone and can only be loaded if they were off.
-_OFF = {
-    "Attention": ("causal",),
-    "BatchNormalization": ("virtual_batch_size", "adjustment"),
-    "Embedding": ("sparse",),
-    **dict.fromkeys(_RECURRENT, ("time_major",)),
-}
-# Class -> its successor, renamed settings, and the settings that were implied.
-_RENAMED: dict[str, tuple[str, Config, Config]] = {
-    "CuDNNGRU": ("GRU", {}, {"reset_after": True}),
-    "CuDNNLSTM": ("LSTM", {}, {}),
-    "GRU": ("GRU", {}, {"reset_after": False}),
-    "LeakyReLU": ("LeakyReLU", {"alpha": "negative_slope"}, {}),
-    "Model": ("Functional", {}, {}),
-    "SyncBatchNormalization": ("BatchNormalization", {}, {}),
-    "ThresholdedReLU": ("ReLU", {"theta": "threshold"}, {}),
-}
+_ATTENTION = ("AdditiveAttention", "Attention")
 
 
-def keras2_hard_sigmoid(x: Tensor) -> Tensor:
-    """Keras 2's `hard_sigmoid`, long the default gate of its RNNs. Keras 3's has another slope."""
-    return jnp.clip(0.2 * x + 0.5, 0, 1)
-
-
-registry.publish(__name__, "keras_lite", ["keras2_hard_sigmoid"])
+def is_keras1(config: Config) -> bool:
+    """For a config that names no release: these settings were renamed in Keras 2.0."""
+    return any(
+        {"nb_filter", "inner_activation"} & x["config"].keys()
+        or (x["class_name"] == "Dense" and "output_dim" in x["config"])
+        for x in envelopes(config)
+    )
 
 
 def is_keras2(config: Config) -> bool:
     """For a config that names no release: only Keras 2 wrote `batch_input_shape`."""
     return any("batch_input_shape" in x["config"] for x in envelopes(config))
-
-
-def envelopes(config: Any) -> Iterator[Config]:
-    """The descriptions of objects in `config`, in the order in which they are read."""
-    pending = [config]
-    while pending:
-        if is_envelope(item := pending.pop()) and isinstance(item["config"], dict):
-            yield item
-        items = item.values() if isinstance(item, dict) else item
-        pending += reversed([x for x in items if isinstance(x, (dict, list, tuple))])
 
 
 def plain_name(name: str) -> str:
@@ -78,8 +38,8 @@ def upgrade(value: Any) -> Any:
         return [upgrade(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if value.get("class_name") == "__tuple__" and "items" in value:
-        return tuple(upgrade(value["items"]))
+    if value.get("class_name") in ("__tuple__", "TensorShape") and "items" in value:
+        return None if value["items"] is None else tuple(upgrade(value["items"]))
     if value.get("class_name") == "__ellipsis__":
         return {"class_name": "__ellipsis__", "config": {}}
     value = {key: upgrade(item) for key, item in value.items()}
@@ -90,11 +50,15 @@ def upgrade(value: Any) -> Any:
     if value["class_name"] == "Policy":
         return value["config"]["name"]
     if isinstance(value["config"], dict):
-        value["class_name"] = _upgrade_settings(value["class_name"], value["config"])
+        if isinstance(value["config"].get("name"), str):
+            value["config"]["name"] = plain_name(value["config"]["name"])
+        keras2_layers.upgrade(value)
         if "input_layers" in value["config"]:
             _upgrade_graph(value["config"])
+        elif value["class_name"] == "Sequential":
+            value["config"]["layers"] = [y for x in value["config"]["layers"] for y in _in_row(x)]
     if value.get("compile_config"):
-        value["compile_config"] = upgrade_compile(value["compile_config"])
+        value["compile_config"] = keras2_training.upgrade_compile(value["compile_config"])
     if value.get("registered_name") in ("Functional", value["class_name"]):
         del value["registered_name"]
     if value["class_name"] == "MultiHeadAttention":  # the shape of only one of its inputs
@@ -102,49 +66,18 @@ def upgrade(value: Any) -> Any:
     return value
 
 
-def _upgrade_settings(kind: str, settings: Config) -> str:
-    """Change `settings` in place, and return the class's name."""
-    if isinstance(settings.get("name"), str):
-        settings["name"] = plain_name(settings["name"])
-    if registry.builtin(_RENAMED.get(kind, [kind])[0], "keras.layers") is None and kind != "Model":
-        return kind  # the user's own class, or no layer
-    kind, renamed, implied = _RENAMED.get(kind, (kind, {}, {}))
-    settings.update({new: settings.pop(old) for old, new in renamed.items() if old in settings})
-    settings.update({**implied, **settings})
-    for name in (name for part, names in _IDLE.items() if part in kind for name in names):
-        settings.pop(name, None)
-    for name in (name for part, names in _OFF.items() if part in kind for name in names):
-        if settings.pop(name, None):
-            raise ValueError(
-                f"Layer '{settings.get('name')}' uses `{name}`, which Keras 3 no longer has; "
-                "build the model without it and use `load_weights`."
-            )
-    for name, value in settings.items():
-        if name.endswith("_initializer") and is_envelope(value):
-            value["config"].pop("dtype", None)
-        elif name.endswith("activation") and value == "hard_sigmoid":
-            function = keras2_hard_sigmoid.__name__
-            settings[name] = {"module": "keras_lite", "class_name": "function", "config": function}
-    if kind == "BatchNormalization" and isinstance(settings.get("axis"), list):
-        settings["axis"] = settings["axis"][0] if len(settings["axis"]) == 1 else settings["axis"]
-    if kind == "Lambda":
-        _upgrade_lambda(settings)
-    return kind
-
-
-def _upgrade_lambda(settings: Config) -> None:
-    for name in ("function", "output_shape", "mask"):
-        settings.pop("module" if name == "function" else f"{name}_module", None)
-        match settings.pop(f"{name}_type", None):
-            case "lambda":
-                settings[name] = {"class_name": "__lambda__", "config": {"value": settings[name]}}
-            case "function":
-                settings[name] = {"class_name": "function", "config": settings[name]}
+def keep_corners(config: Config) -> None:
+    """Keras's own releases, unlike TensorFlow's, enlarged images as TensorFlow 1 did."""
+    for x in envelopes(config):
+        if x["class_name"] == "UpSampling2D" and x["config"].get("interpolation") == "bilinear":
+            keras2_layers.retire(x, "CornerUpSampling2D")
 
 
 def _upgrade_graph(graph: Config) -> None:
+    graph["layers"] = [entry for entry in graph["layers"] if not _is_addition(entry)]
     entries = {plain_name(entry["name"]): entry for entry in graph["layers"]}
     first_calls: dict[str, int] = {}
+    sizes: set[str] = set()
 
     def is_reference(x: Any) -> bool:
         is_triple = isinstance(x, (list, tuple)) and len(x) in (3, 4) and isinstance(x[0], str)
@@ -160,13 +93,14 @@ def _upgrade_graph(graph: Config) -> None:
             first_calls[name] = min(first_calls.get(name, x[1]), x[1])
             if shift:
                 return [name, x[1] + ("input_layers" in entries[name]["config"]), x[2]]
-            return {"class_name": "__keras_tensor__", "config": {"keras_history": [name, *x[1:3]]}}
+            return _tensor(name, *x[1:3])
         if isinstance(x, dict):
             return {key: convert(item, kwargs, shift) for key, item in x.items()}
         return [convert(item, kwargs, shift) for item in x] if isinstance(x, (list, tuple)) else x
 
     for name, entry in entries.items():
         entry["name"], nodes = name, []
+        entry["config"].setdefault("name", name)  # a Sequential had none up to 2.2
         for node in entry["inbound_nodes"]:
             kwargs: Config = {}
             first = convert(node, kwargs)
@@ -176,14 +110,78 @@ def _upgrade_graph(graph: Config) -> None:
             nodes.append({"args": [first], "kwargs": convert(kwargs, {})})
         entry["inbound_nodes"] = nodes
         if entry["class_name"] in keras2_ops.LAYERS:
-            keras2_ops.upgrade(entry)
+            keras2_ops.upgrade(entry, sizes)
         elif is_recurrent(entry):
             _split_states(entry)
+        elif entry["class_name"] in _ATTENTION and entry["config"].pop("causal", False):
+            for node in nodes:
+                node["kwargs"]["use_causal_mask"] = True
     for key in ("input_layers", "output_layers"):
         graph[key] = convert(graph[key], {}, shift=True)
     # Most releases, but not all, began to count the calls of a nested model at 1.
     for name, number in first_calls.items():
         entries[name]["first_call"] = number if "layers" in entries[name]["config"] else 0
+    for entry in entries.values():
+        if swaps := _swaps(entry):
+            _insert_swaps(graph, entry, *swaps)
+
+
+def _tensor(*history: Any) -> Config:
+    return {"class_name": "__keras_tensor__", "config": {"keras_history": list(history)}}
+
+
+def _is_addition(entry: Config) -> bool:
+    """Whether `Model.add_loss` or `add_metric` put it into the graph. No output depends on it."""
+    if entry["class_name"] == "AddLoss":
+        warn(
+            f"The loss '{entry['name']}', from `Model.add_loss`, is left out; to train with it, "
+            "call `add_loss` inside a layer."
+        )
+    return entry["class_name"] in ("AddLoss", "AddMetric")
+
+
+def _swaps(layer: Config) -> list[Config]:
+    """If `layer` was `time_major`, it no longer is; these go before it and after its sequences."""
+    if not is_recurrent(layer) or registry.get_registered_object(layer["class_name"]):
+        return []
+    halves = [x["config"] for x in envelopes(layer) if x["config"].pop("time_major", False)]
+    if not halves:
+        return []
+    layer.pop("build_config", None)
+    ends = ("input", "output")[: 1 + halves[0]["return_sequences"]]
+    swaps = [{"config": {"name": f"{layer['config']['name']}_{end}_swap"}} for end in ends]
+    for swap in swaps:
+        keras2_layers.retire(swap, "SwapBatchAndTime")
+    # In a Sequential, the layer may have stood for the input too.
+    if shape := layer["config"].pop("batch_input_shape", None):
+        swaps[0]["config"]["batch_input_shape"] = shape
+    return swaps
+
+
+def _in_row(layer: Config) -> list[Config]:
+    swaps = _swaps(layer)
+    return [*swaps[:1], layer, *swaps[1:]]
+
+
+def _insert_swaps(graph: Config, entry: Config, before: Config, after: Any = None) -> None:
+    def call(swap: Config, tensor: Config) -> list[Any]:
+        swap["name"] = swap["config"]["name"]
+        swap.setdefault("inbound_nodes", []).append({"args": [tensor], "kwargs": {}})
+        return [swap["name"], len(swap["inbound_nodes"]) - 1, 0]
+
+    def redirect(nest: Any) -> None:
+        if isinstance(nest, list) and nest[:1] == [entry["name"]] and len(nest) == 3:
+            nest[:] = call(after, _tensor(*nest)) if nest[2] < count else nest
+        elif isinstance(nest, dict | list | tuple):
+            for item in nest.values() if isinstance(nest, dict) else nest:
+                redirect(item)
+
+    count = 1 if entry["config"].get("merge_mode", True) else 2
+    if after is not None:
+        redirect([graph["output_layers"], [x["inbound_nodes"] for x in graph["layers"]]])
+    for node in entry["inbound_nodes"]:
+        node["args"][0] = _tensor(*call(before, node["args"][0]))
+    graph["layers"] += [swap for swap in (before, after) if swap and "name" in swap]
 
 
 def is_recurrent(envelope: Config) -> bool:
@@ -198,46 +196,3 @@ def _split_states(entry: Config) -> None:
             node["args"], node["kwargs"]["initial_state"] = inputs[:1], inputs[1:]
             entry.pop("build_config", None)  # it lists the states' shapes too
         entry["takes_mask"] = entry.get("takes_mask") or "initial_state" in node["kwargs"]
-
-
-def is_old_optimizer(envelope: Config) -> bool:
-    """Whether it is from before Keras 2.11, which kept all slots of one kind together."""
-    return "jit_compile" not in envelope["config"]
-
-
-def upgrade_compile(config: Config) -> Config:
-    """The arguments of Keras 2's `compile` as those of Keras 3's."""
-    kept = ("optimizer", "loss", "loss_weights", "metrics", "weighted_metrics")
-    config = {name: config[name] for name in kept if config.get(name) is not None}
-    for envelope in envelopes([config.get(name) for name in kept[1:]]):
-        settings = envelope["config"]
-        if settings.get("reduction") == "auto":
-            del settings["reduction"]
-        if "Wrapper" not in envelope["class_name"]:
-            settings.pop("fn", None)
-        elif isinstance(settings.get("fn"), str):
-            settings["fn"] = {"class_name": "function", "config": settings["fn"]}
-    for name in ("metrics", "weighted_metrics"):
-        per_output = config.get(name)
-        if isinstance(per_output, list) and len(per_output) == 1 and type(per_output[0]) is list:
-            config[name] = per_output[0]
-    if is_envelope(config.get("optimizer")):
-        _upgrade_optimizer(config["optimizer"])
-    return config
-
-
-def _upgrade_optimizer(envelope: Config) -> None:
-    if registry.get_registered_object(envelope["class_name"]) is None:
-        envelope["class_name"] = envelope["class_name"].removeprefix("Custom>")
-        envelope.pop("registered_name", None)
-    settings = envelope["config"]
-    for name in ("jit_compile", "is_legacy_optimizer", "schedule_decay"):
-        settings.pop(name, None)
-    if "lr" in settings:
-        settings["learning_rate"] = settings.pop("lr")
-    if (decay := settings.pop("decay", 0)) and envelope["class_name"] != "Nadam":
-        rule = {"initial_learning_rate": settings["learning_rate"], "decay_steps": 1}
-        rule["decay_rate"] = decay
-        settings["learning_rate"] = {"class_name": "InverseTimeDecay", "config": rule}
-    if is_envelope(settings.get("inner_optimizer")):
-        _upgrade_optimizer(settings["inner_optimizer"])

@@ -147,6 +147,11 @@ def from_envelope(
             f"The saved op '{class_name}' has the setting `{unknown[0]}`, which "
             f"`{function.__name__}` does not know; it may come from a newer version."
         )
+    if all(p.kind is not p.VAR_POSITIONAL for p in parameters.values()):
+        # Up to 3.10 some settings followed the operands, such as the `shape` of a slice.
+        count = len(function.operands)
+        config.update(zip(list(parameters)[count:], args[count:]))
+        args = args[:count]
     config = tree.lists_to_tuples(serialization.deserialize(config))
     if function is ops.get_item and isinstance(args[1], list):
         args = (args[0], tuple(args[1]))

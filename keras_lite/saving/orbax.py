@@ -205,8 +205,10 @@ class Checkpoint:
         limits.check_expansion(self.label, sum(x.nbytes for x in self._arrays.values()), real)
         (text,) = self._read({(_CONFIG,): None}).values()
         notes = self._manifest.get("notes", {})
-        saved = configs.Saved(limits.parse_json(text, self.label), self.label, None, notes)
+        saved = configs.Saved(
+            limits.parse_json(text, self.label), self.label, None, notes, custom_objects
+        )
         with context.using(defer_initializers=True):
-            model = saved.rebuild(custom_objects, **options)
+            model = saved.rebuild(**options)
             self.load_weights(model, weights.Loading(self.label, is_new=True))
         return model

@@ -17,12 +17,13 @@ from keras_lite.core import traits
 from keras_lite.core.context import context
 from keras_lite.core.logging import warn
 from keras_lite.core.seeds import SeedGenerator
+from keras_lite.core.serialization import Writer
 from keras_lite.core.traits import Trait
 from keras_lite.core.variable import Variable
 from keras_lite.layers.layer import Layer
 from keras_lite.runtime import views
 from keras_lite.runtime.interrupts import gate
-from keras_lite.saving import limits
+from keras_lite.saving import keras2_training, keras2_weights, keras3, limits
 from keras_lite.saving.hdf5_reader import Stored
 from keras_lite.saving.hdf5_writer import Source, as_source
 from keras_lite.saving.walk import is_optimizer, join, walk
@@ -118,6 +119,8 @@ class Loading:
 
     #: Whether a compiled optimizer that has not run yet takes the stored state too.
     builds_optimizer = False
+    #: What wrote the file, if it says.
+    writer = Writer()
 
     def __init__(self, label: str, skip_mismatch: bool = False, is_new: bool = False) -> None:
         self.label, self.skip_mismatch, self.is_new = label, skip_mismatch, is_new
@@ -129,8 +132,7 @@ class Loading:
     def match(self, owner: Any, variables: list[Variable], arrays: list[Any]) -> None:
         """Plan to give `owner`'s variables the values of `arrays`, as far as they fit."""
         name = getattr(owner, "path", None) or owner.name
-        if is_optimizer(owner) and len(arrays) == len(variables) - 1 > 1 and arrays[1].shape:
-            variables = without_rate(variables)
+        arrays = [*map(keras2_weights.flattened, variables, arrays), *arrays[len(variables) :]]
         if len(arrays) != len(variables):
             unbuilt = "" if owner.built else " (it is not built)"
             faults = [f"'{name}' has {len(variables)} variables{unbuilt}, the file {len(arrays)}"]
@@ -151,6 +153,16 @@ class Loading:
             return
         if len(arrays) == len(variables):
             self._pairs.update((v, x) for v, x in zip(variables, arrays) if v.shape == x.shape)
+
+    def match_optimizer(self, optimizer: Any, arrays: list[Stored]) -> None:
+        """`match` in the order of today, of an earlier Keras 3 or of Keras 2: the first to fit."""
+        pairs = [(optimizer.variables, arrays), (keras3.early_order(optimizer), arrays)]
+        if self.writer.keras < (3, 10):
+            pairs.reverse()
+        if arrays[1:] and arrays[1].shape:  # it is no learning rate
+            pairs.append(keras2_training.paired_state(optimizer, arrays, is_old=False))
+        fitting = (p for p in pairs if [v.shape for v in p[0]] == [x.shape for x in p[1]])
+        self.match(optimizer, *next(fitting, pairs[0]))
 
     def match_seeds(self, owner: Any, states: Any) -> None:
         """Plan to put the random generators of `owner` where they were."""
@@ -186,11 +198,6 @@ class Loading:
             return assign_all()
         with views.at_once():
             gate.hold(assign_all)
-
-
-def without_rate(variables: list[Variable]) -> list[Variable]:
-    """An optimizer's variables as Keras 2 stored them."""
-    return [variable for variable in variables if variable.name != "learning_rate"]
 
 
 def _value(array: Any, name: str | None = None) -> np.ndarray:
@@ -242,7 +249,7 @@ def restore(
                 with context.using(defer_initializers=True):
                     optimizer._extend([variables[name] for name in trained[path]])
             if traits.method_has(optimizer, "load_own_variables", Trait.KERAS_LAYOUT):
-                loading.match(optimizer, optimizer.variables, _in_order(stored))
+                loading.match_optimizer(optimizer, _in_order(stored))
             else:
                 _call_hook(optimizer, stored, loading)
         loading.check()

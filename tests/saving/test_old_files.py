@@ -1,7 +1,5 @@
 """Files that Keras 2 and earlier releases of Keras 3 wrote; `fixtures/make_*.py` made them."""
 
-import json
-
 import h5py
 import numpy as np
 import pytest
@@ -44,14 +42,15 @@ def test_weights_alone_load_into_a_model():
 
 
 @pytest.mark.parametrize(
-    "name, old, new, message",
+    "old, new, message",
     [
-        ("recurrent.h5", '"time_major": false', '"time_major": true', "uses `time_major`"),
-        ("ops.h5", '"math.sqrt"', '"io.read_file"', "op 'read_file' .* no counterpart"),
+        ('"math.sqrt"', '"io.read_file"', "op 'io.read_file' .* no counterpart"),
+        ('"transpose"', '"image.transpose"', "op 'image.transpose' .* no counterpart"),
+        ('"Dense"', '"DenseFeatures"', "Keras 2's DenseFeatures, which has no counterpart"),
     ],
 )
-def test_what_has_no_counterpart_is_refused_by_name(name, old, new, message):
-    with h5py.File(FIXTURES / "keras2" / name) as file:
-        text = json.dumps(json.loads(file.attrs["model_config"]))
-    with pytest.raises((ValueError, TypeError), match=message):
+def test_what_has_no_counterpart_is_refused_by_name(old, new, message):
+    with h5py.File(FIXTURES / "keras2/ops.h5") as file:
+        text = file.attrs["model_config"].replace("compat.v1.", "")
+    with pytest.raises(TypeError, match=message):
         keras.models.model_from_json(text.replace(old, new))

@@ -12,12 +12,13 @@ from keras_lite.core import checks, dtypes, quirks, settings
 from keras_lite.core.arguments import in_range, one_of, positive_int, unsupported
 from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
+from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Axis, Config, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.hostdata import columns
 from keras_lite.hostdata.text import is_text
-from keras_lite.layers.encoding.base import MODES, batches, encode
+from keras_lite.layers.encoding.base import MODES, batches, encode, encoded_shape
 from keras_lite.layers.layer import Layer
 
 
@@ -140,6 +141,17 @@ class Discretization(Layer):
         """Set the boundaries from the sketch."""
         edges = _quantiles(self._sketch, self._depth or 1)[0, :-1]
         self.bin_boundaries = edges.astype(dtypes.jax_dtype(float))
+
+    def load_own_variables(self, store: Any) -> None:
+        """Keras 2 and early releases of Keras 3 stored the sketch instead of the boundaries."""
+        if self._edges is None and "0" in store and (sketch := np.asarray(store["0"])).size:
+            self._sketch = sketch.astype(float)
+            self.finalize_state()
+
+    def compute_output_spec(self, inputs: Any) -> Any:
+        dtype = "int32" if self.output_mode == "int" else self.compute_dtype
+        depth = self._depth if self._edges is None else self._edges.shape[0] + 1
+        return KerasTensor(encoded_shape(inputs.shape, self.output_mode, depth or 1), dtype)
 
     def call(self, inputs: Tensor) -> Tensor:
         if self._edges is None:

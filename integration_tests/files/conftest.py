@@ -1,0 +1,1 @@
+from tests.saving.releases import old  # noqa: F401

@@ -1,0 +1,48 @@
+"""Models that earlier releases wrote give their writer's results."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+import keras_lite as keras
+from tests.saving.releases import TF_KERAS, assert_next_step_is_the_writers, listed, load
+from tests.saving.samples import assert_recorded_outputs, filled, same
+
+pytestmark = pytest.mark.filterwarnings("error:Skipping")
+
+
+@pytest.fixture
+def unchecked():
+    """One Embedding gets ids with fractions, which Keras cut off."""
+    keras.config.disable_value_checks()
+    yield
+    keras.config.enable_value_checks()
+
+
+@pytest.mark.parametrize("name", listed("changed", "ops", "removed", "words"))
+def test_outputs_are_the_writers_after_saving_again(old, tmp_path, unchecked, name):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(virtual_batch_size|would compute)")
+        (model := load(old / name)).save(tmp_path / "m.keras")
+    recorded = np.load((old / name).with_suffix(".npz"))
+    # TensorFlow takes the weights of bicubic resizing, here to 6 or 7 rows, from a table.
+    tolerances = [
+        5e-3 if recorded[y].shape[1:3] in ((7, 9), (6, 7)) else 2e-5
+        for y in recorded
+        if y.startswith("y")
+    ]
+    assert_recorded_outputs(again := load(tmp_path / "m.keras"), old / name, tolerance=tolerances)
+    assert same(again.get_weights(), model.get_weights())
+
+
+@pytest.mark.filterwarnings("ignore:.*virtual_batch_size")
+def test_a_checkpoint_has_the_weights_of_every_kind_of_layer(old):
+    expected = (model := load(old / TF_KERAS / "changed.keras")).get_weights()
+    filled(model).load_weights(old / TF_KERAS / "changed.ckpt")
+    assert same(model.get_weights(), expected)
+
+
+@pytest.mark.parametrize("name", listed("Ada", "Ftrl", "Nadam", "RMSprop", "SGD"))
+def test_training_goes_on_as_in_the_writer(old, name):
+    assert_next_step_is_the_writers(load(old / name), old / name)
