@@ -33,7 +33,7 @@ from keras_lite.saving.walk import derives_from, join, walk
 
 _OWN = "top_level_model_weights"
 # The releases that handed their optimizers the weights sorted by name.
-_SORTED_SLOTS = re.compile(r"2\.0\.[0-4]")
+_SORTED_SLOTS = re.compile(r"2\.0\.[0-5]")
 
 
 def _layers(model: Any) -> list[Layer]:
