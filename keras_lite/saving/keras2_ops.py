@@ -197,7 +197,7 @@ def _from_kernel(settings: Config, tensors: Any) -> tuple[str, list[Any], Config
             inputs = [inputs[1], attributes["num_split"], inputs[0]]
         case "strided_slice" if not _sources(inputs[1:]):
             masks = {k: v for k, v in attributes.items() if k.endswith("_mask")}
-            return "getitem", [inputs[0], tf_arrays.strided_key(*inputs[1:], **masks)], {}
+            return "getitem", inputs[:1], {"key": tf_arrays.strided_key(*inputs[1:], **masks)}
     return name, inputs, attributes
 
 

@@ -118,22 +118,23 @@ def _upgraded_scaling(settings: Config) -> Config:
 
 
 def is_old_optimizer(envelope: Config) -> bool:
-    """Whether it is from before Keras 2.11, which kept all slots of one kind together."""
+    """Whether it is of the kind that Keras 2.11 replaced."""
     return not any("jit_compile" in x["config"] for x in envelopes(envelope))
 
 
 def paired_state(
-    optimizer: Any, arrays: list[Any], is_old: bool
+    optimizer: Any, arrays: list[Any], is_blocked: bool
 ) -> tuple[list[Variable], list[Any]]:
     """The variables of a built optimizer and their values, from the list that Keras 2 stored.
 
-    The lengths or the shapes differ if the list is another optimizer's.
+    With `is_blocked`, all slots of one kind stand together. The lengths or the shapes differ if
+    the list is another optimizer's.
     """
     optimizer = getattr(optimizer, "inner_optimizer", optimizer)
     kinds = {slot: kind for (_, kind), slots in optimizer._made.items() for slot in slots}
     # Adafactor's placeholders are integers, and the counters belong to no weight.
     slots = [v for v in optimizer.variables if type(kinds.get(v)) is str and "int" not in v.dtype]
-    if is_old:
+    if is_blocked:
         order = list(dict.fromkeys(kinds[slot] for slot in slots))
         slots.sort(key=lambda slot: order.index(kinds[slot]))
     count = max(_leading_scalars(arrays) - _leading_scalars(slots), 0)

@@ -116,12 +116,13 @@ def load_model(file: File, custom_objects: dict[str, Any] | None, **options: Any
             f"'{file.label}' holds no model, at most its weights; build the model in code and "
             "call `load_weights`."
         )
-    is_old = False
+    is_blocked = False
     release = (file.texts("", "keras_version") or [""])[0]
     with configs.interpreting(file.label):
         if training := _json(file, "training_config"):
             training["optimizer"] = training.pop("optimizer_config", None)
             is_old = keras2_training.is_old_optimizer(training["optimizer"])
+            is_blocked = is_old and training["optimizer"]["class_name"] != "Ftrl"
             config["compile_config"] = training
         saved = configs.Saved(config, file.label, release, file.notes, custom_objects)
         with registry.CustomObjectScope(custom_objects):
@@ -142,7 +143,7 @@ def load_model(file: File, custom_objects: dict[str, Any] | None, **options: Any
                 trained = named
             optimizer._extend(trained)
             if saved.is_keras2:
-                pair = keras2_training.paired_state(optimizer, [*state.values()], is_old)
+                pair = keras2_training.paired_state(optimizer, [*state.values()], is_blocked)
                 loading.match(optimizer, *pair)
             else:
                 loading.match_optimizer(optimizer, [*state.values()])

@@ -81,7 +81,7 @@ class SavedModel:
                 f"'{self.label}' holds no config, since a layer lacked `get_config`; build the "
                 "model in code and call `load_weights`."
             )
-        if shape := metadata.get("build_input_shape"):
+        if shape := metadata.get("build_input_shape") or (not is_graph and self._served_shape()):
             config["build_config"] = {"input_shape": shape}
         if training := metadata.get("training_config"):
             config["compile_config"] = {**training, "optimizer": training.get("optimizer_config")}
@@ -98,6 +98,14 @@ class SavedModel:
     def _objects(self) -> list[Message]:
         """Those of the checkpoint, and then others such as constants."""
         return self._graph.child(7).children(1)
+
+    def _served_shape(self) -> list[int | None] | None:
+        """The shape of the input of the default signature, if that has just one."""
+        with limits.parsing(self.label):
+            signatures = {x.text(1): x.child(2) for x in self._graph.children(5)}
+            inputs = signatures.get("serving_default", Message(b"")).children(1)
+            shapes = [shape_of(x.child(2).child(3)) for x in inputs]
+        return [None if n < 0 else n for n in shapes[0]] if len(shapes) == 1 else None
 
     def _metadata(self) -> dict[Node, Config]:
         """What Keras says about each object. Up to TensorFlow 2.4 that lay inside the graph."""

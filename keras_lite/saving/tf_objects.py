@@ -30,7 +30,9 @@ def restore(model: Any, root: Node, names: dict[Node, str], loading: Loading) ->
     for layer in model._flatten_layers():
         variables = layer._own_variables()
         nodes = [found[variable] for variable in variables if variable in found]
-        if layer in found and variables and traits.has(layer, Trait.KERAS_LAYOUT):
+        # What the file has beyond that is a misfit, unless the user's class may have dropped it.
+        is_strict = not layer.built or (variables and traits.has(layer, Trait.KERAS_LAYOUT))
+        if layer in found and is_strict:
             known = {found.get(variable) for variable in layer.weights}
             nodes += [x for x in found[layer].children.values() if x.value and x not in known]
         arrays = keras2_weights.from_cudnn(variables, [node.value for node in nodes])

@@ -160,7 +160,7 @@ class Loading:
         if self.writer.keras < (3, 10):
             pairs.reverse()
         if arrays[1:] and arrays[1].shape:  # it is no learning rate
-            pairs.append(keras2_training.paired_state(optimizer, arrays, is_old=False))
+            pairs.append(keras2_training.paired_state(optimizer, arrays, is_blocked=False))
         fitting = (p for p in pairs if [v.shape for v in p[0]] == [x.shape for x in p[1]])
         self.match(optimizer, *next(fitting, pairs[0]))
 

@@ -37,7 +37,7 @@ def load(path):
     return keras.saving.load_model(path, define(keras, keras.ops.matmul))
 
 
-def assert_next_step_is_the_writers(model, path):
+def assert_next_step_is_the_writers(model, path, tolerance=1e-5):
     recorded = np.load(path.with_suffix(".npz"))
     model.train_on_batch(recorded["x0"], recorded["labels"])
-    assert_recorded_outputs(model, path, "after")
+    assert_recorded_outputs(model, path, "after", tolerance)

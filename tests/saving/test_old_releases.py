@@ -124,12 +124,17 @@ def test_slots_follow_their_weights_if_layers_were_frozen_after_training(old, tm
     assert_next_step_is_the_writers(model, path)
 
 
-def test_a_checkpoint_restores_a_compiled_optimizer(old):
-    (model := nested(frozen=0)).compile(
-        keras.optimizers.RMSprop(0.05, momentum=0.5, centered=True), "mse"
-    )
-    model.load_weights(path := old / "tf_2.3.4/RMSprop_centered.ckpt")
-    assert_next_step_is_the_writers(model, path)
+@pytest.mark.parametrize(
+    "name, optimizer",
+    [
+        ("tf_2.3.4/RMSprop_centered.ckpt", keras.optimizers.RMSprop(0.05, 0.9, 0.5, centered=True)),
+        (f"{TF_KERAS}/Adam.ckpt", keras.optimizers.Adam(0.05)),
+    ],
+)
+def test_a_checkpoint_restores_a_compiled_optimizer(old, name, optimizer):
+    (model := nested(frozen=0)).compile(optimizer, "mse")
+    model.load_weights(old / name)
+    assert_next_step_is_the_writers(model, old / name)
 
 
 def test_an_early_keras_3_listed_its_slots_in_another_order(tmp_path):
@@ -207,7 +212,7 @@ def test_a_stretch_moves_pixels_along_its_own_axis():
     ],
 )
 def test_a_damaged_saved_model_is_refused(old, tmp_path, name, message):
-    folder = shutil.copytree(old / TF_KERAS / "Adam.savedmodel", tmp_path / "m")
+    folder = shutil.copytree(old / TF_KERAS / "Adam_legacy.savedmodel", tmp_path / "m")
     data = bytearray((folder / name).read_bytes())
     data[3] ^= 1
     (folder / name).unlink() if name.endswith(".pb") else (folder / name).write_bytes(data)

@@ -38,7 +38,7 @@ def _cast(x: Any, dtype: str) -> Any:
 
 
 _ON_SIZES: dict[str, Callable[..., Any]] = {
-    "gather": lambda x, indices, axis=0: np.take(x, indices, axis),
+    "gather": lambda x, indices, axis=0, batch_dims=0: np.take(x, indices, axis),
     "slice_of": lambda x, begin, size: x[begin[0] :][: None if size[0] < 0 else size[0]],
     "strided_slice": lambda x, *bounds, **masks: np.array(x)[
         tf_arrays.strided_key(*bounds, **masks)
@@ -47,7 +47,7 @@ _ON_SIZES: dict[str, Callable[..., Any]] = {
     "ops.cast": _cast,
     "ops.concatenate": lambda xs, axis=0: np.concatenate(xs, axis),
     "ops.get_item": lambda x, key: np.array(x)[key],
-    "ops.prod": lambda x, **options: np.prod(x, **options),
+    "ops.prod": lambda x, axis=None, keepdims=False: np.prod(x, keepdims=keepdims),
     "ops.reshape": lambda x, newshape: np.reshape(x, newshape),
     "ops.stack": lambda x, axis=0: np.stack(x, axis),
     "ops.divide": _elementwise(operator.truediv),
@@ -91,6 +91,8 @@ class TensorFlowOp(Operation):
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = tree.map_structure(_plain, (args, kwargs))
+        if self.function == "ops.get_item" and isinstance(kwargs.get("key"), list):
+            kwargs["key"] = tuple(kwargs["key"])  # in a file, a list stands for a tuple
         leaves = tree.flatten((args, kwargs))
         are_sizes = [not isinstance(x, jax.Array | np.ndarray) for x in leaves]
         if self.function not in _ON_SIZES or not all(are_sizes) or len(leaves) > _MOST_SIZES:
