@@ -50,6 +50,15 @@ def test_each_holds_its_own_step_although_training_goes_on(model, tmp_path):
         assert_equal(keras.saving.load_model(tmp_path / str(number)).get_weights(), seen[number])
 
 
+def test_two_runs_and_a_reader_share_a_folder(model, tmp_path):
+    def read(epoch, logs):
+        assert_equal(keras.saving.load_model(tmp_path).get_weights(), model.get_weights())
+
+    runs = OrbaxCheckpoint(tmp_path), OrbaxCheckpoint(tmp_path)
+    fit(model, *runs, LambdaCallback(on_epoch_end=read), epochs=2)
+    assert numbers(tmp_path) == [3]
+
+
 def test_a_model_with_other_layer_names_resumes_exactly(model, tmp_path):
     fit(model, OrbaxCheckpoint(tmp_path))
     (other := build()).load_weights(tmp_path)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import keras_lite
+from tests.saving.fixtures.custom_classes import graph_subclass
 from tests.saving.samples import X, Y, filled, same, save, small
 
 pytestmark = pytest.mark.filterwarnings("error:Skipping")
@@ -152,3 +153,11 @@ def test_state_trees_have_the_same_paths():
         return json.dumps(model.get_state_tree("numpy_array"), default=np.shape, sort_keys=True)
 
     assert paths(keras_lite) == paths(keras)
+
+
+@both_ways
+def test_a_subclass_that_is_a_graph_stores_its_layers_first(tmp_path, writer, reader):
+    (first := filled(graph_subclass(writer)())).save_weights(path := tmp_path / "m.weights.h5")
+    (second := graph_subclass(reader)()).load_weights(path)
+    assert_same_outputs(first, second)
+    assert same(first.spare.get_weights(), second.spare.get_weights())

@@ -13,7 +13,7 @@ from keras_lite.core import settings
 from keras_lite.core.arguments import positive_int
 from keras_lite.core.logging import warn
 from keras_lite.distribution.processes import exchanged
-from keras_lite.saving import arrays
+from keras_lite.saving import arrays, atomic, files
 
 _PATTERN = "backup-" + "[0-9]" * 10 + ".h5"
 
@@ -50,6 +50,8 @@ class BackupAndRestore(Callback):
         self._run: Any = self.model._training_loops.current_fit
         if self._run is None:
             raise ValueError("BackupAndRestore works only in `fit`; save checkpoints in your loop.")
+        if self.save_freq and self._is_chief:
+            atomic.check_folder(files.local_path(self.backup_dir), "BackupAndRestore")
         found = self._backups()
         self._number = int(found[-1].stem[-10:]) if found else 0
         for path in reversed(found):
@@ -85,11 +87,12 @@ class BackupAndRestore(Callback):
             self._save()
 
     def on_train_end(self, logs: Logs = None) -> None:
-        if self.delete_checkpoint and self._is_chief:
-            self._delete_all_but([])
-            folder = Path(self.backup_dir)
-            if folder.is_dir() and not any(folder.iterdir()):
-                folder.rmdir()
+        if self._is_chief and (folder := Path(self.backup_dir)).is_dir():
+            atomic.sweep(folder, r"backup-\d{10}\.h5", patient=False)
+            if self.delete_checkpoint:
+                self._delete_all_but([])
+                if not any(folder.iterdir()):
+                    folder.rmdir()
 
     def _save(self) -> None:
         snapshot = self._run.snapshot()  # every process takes part in gathering it

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_lite.callbacks.callback import Callback, Logs
+from keras_lite.callbacks.csv_file import CSVFile
 from keras_lite.core.logging import warn
-from keras_lite.saving import atomic
 
-_MISSING = "NA"
 _TIMEOUT_SECONDS = 10
 
 
@@ -33,10 +30,11 @@ def _cell(value: Any) -> str:
 class CSVLogger(Callback):
     """Writes a row of results per epoch to `filename`, after the rows already there if `append`.
 
-    A result that first appears later gets a new column, and missing values are "NA".
+    A result that first appears later gets a new column, and missing values are "NA". Several runs
+    may append to one file: each leaves the others' rows as they are.
     """
 
-    _resume_attributes = ("_row_count",)
+    _resume_attributes = ("_row_count", "_own_rows")
 
     def __init__(
         self, filename: str | os.PathLike[str], separator: str = ",", append: bool = False
@@ -44,41 +42,28 @@ class CSVLogger(Callback):
         if len(separator) != 1:
             raise ValueError(f"`separator` is {separator!r}; use a single character.")
         self.filename, self.sep, self.append = os.fspath(filename), separator, append
-        self._columns: list[str] = []
-        self._row_count = 0
-
-    def _open(self, mode: str, path: str | Path | None = None) -> Any:
-        encoding = "utf-8-sig" if mode == "r" else "utf-8"
-        return open(path or self.filename, mode, newline="", encoding=encoding)
-
-    def _read(self) -> list[list[str]]:
-        with self._open("r") as file:
-            return list(filter(None, csv.reader(file, delimiter=self.sep)))
 
     def on_train_begin(self, logs: Logs = None) -> None:
         # The old rows stay for now: BackupAndRestore may yet say that some are this run's.
-        self._columns, self._row_count = [], 0
+        self._log: CSVFile | None = None
+        self._row_count, self._own_rows = 0, []
         if self._is_chief:
-            self._open("a").close()
-            self._row_count = len(self._read()[1:]) if self.append else 0
+            CSVFile(self.filename, self.sep).check(self.append)
 
-    def _lay_out(self, names: list[str]) -> None:
-        """Rewrite the file with the rows that count so far and a column for each of `names`."""
-        old, *rows = (self._read()[: self._row_count + 1] if self._row_count else []) or [[]]
-        self._columns = list(dict.fromkeys([*old, "epoch", *map(_cell, names)]))
-        rows = [row + [_MISSING] * (len(self._columns) - len(row)) for row in rows]
-        with atomic.replacing(self.filename) as path, self._open("w", path) as file:
-            csv.writer(file, delimiter=self.sep).writerows([self._columns, *rows])
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        if self._is_chief and self._log is None:
+            self._log = CSVFile(self.filename, self.sep)
+            if self._row_count:
+                self._log.resume(self._row_count, self._own_rows)
+            elif not self.append:
+                self._log.clear()
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        if not self._is_chief:
-            return
-        row = {"epoch": epoch, **{_cell(name): _cell(x) for name, x in (logs or {}).items()}}
-        if not row.keys() <= set(self._columns):
-            self._lay_out(sorted(logs or {}))
-        with self._open("a") as file:
-            csv.DictWriter(file, self._columns, _MISSING, delimiter=self.sep).writerow(row)
-        self._row_count += 1
+        self.on_epoch_begin(epoch)
+        if self._log is not None:
+            cells = {_cell(name): _cell(x) for name, x in sorted((logs or {}).items())}
+            self._row_count = self._log.add({"epoch": str(epoch), **cells})
+            self._own_rows = self._log.own
 
 
 class RemoteMonitor(Callback):

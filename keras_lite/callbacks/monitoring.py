@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+import re
+import string
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from keras_lite.callbacks.callback_list import host_logs
 from keras_lite.core import dtypes
 from keras_lite.core.arguments import no_more, one_of, positive_int
 from keras_lite.core.logging import message, warn
+from keras_lite.saving import atomic, files
 
 
 class _Monitor(Callback):
@@ -275,6 +278,29 @@ class ModelCheckpoint(Checkpointing):
                 f"end it in `{suffix}`."
             )
         self.save_weights_only = save_weights_only
+
+    def _pieces(self) -> list[str]:
+        """The text of `filepath` before, between and after its fields."""
+        pieces = [""]
+        for text, field, _, _ in string.Formatter().parse(self.filepath):
+            pieces[-1] += text
+            pieces += [""] * (field is not None)
+        return pieces
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        super().on_train_begin(logs)
+        start, *rest = self._pieces()
+        if self._is_chief:
+            folder = files.local_path(f"{start}_").parent
+            atomic.check_folder(folder, "ModelCheckpoint")
+            if not rest and folder.is_dir():
+                atomic.check_target(start)
+
+    def on_train_end(self, logs: Logs = None) -> None:
+        # A killed run may have been saving under a name that this one did not come to.
+        folder, name = os.path.split("\0".join(self._pieces()))
+        if self._is_chief and "\0" not in folder and Path(folder).is_dir():
+            atomic.sweep(Path(folder), ".*".join(map(re.escape, name.split("\0"))))
 
     def _target(self, fields: dict[str, Any]) -> Path:
         try:

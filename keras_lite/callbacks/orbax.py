@@ -11,7 +11,7 @@ from keras_lite.callbacks.callback import Logs
 from keras_lite.callbacks.monitoring import Checkpointing
 from keras_lite.core import extras
 from keras_lite.core.arguments import positive_int
-from keras_lite.saving import files, orbax
+from keras_lite.saving import atomic, files, orbax
 
 
 class OrbaxCheckpoint(Checkpointing):
@@ -41,6 +41,10 @@ class OrbaxCheckpoint(Checkpointing):
         self.max_to_keep = None if max_to_keep is None else positive_int("max_to_keep", max_to_keep)
         self.save_on_background, self.save_weights_only = save_on_background, save_weights_only
         self._writer: orbax.Writer | None = None
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        super().on_train_begin(logs)
+        atomic.check_folder(self._folder, "OrbaxCheckpoint")
 
     def _target(self, fields: dict[str, Any]) -> Any:
         return self._folder

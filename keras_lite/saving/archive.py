@@ -72,9 +72,7 @@ def write_folder(model: Layer, folder: Path, include_optimizer: bool = True) -> 
         with atomic.writing(folder) as nowhere:
             return hdf5_writer.write(nowhere, **vars(state))
     folder.mkdir(parents=True, exist_ok=True)
-    _empty_journal(folder)
-    with atomic.scratch(folder / _JOURNAL) as staged:
-        staged.mkdir(mode=0o700)
+    with atomic.scratch(folder / _JOURNAL, is_folder=True) as staged:
         for name, data in members.items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             (staged / name).write_bytes(data)
@@ -82,9 +80,11 @@ def write_folder(model: Layer, folder: Path, include_optimizer: bool = True) -> 
             hdf5_writer.write(file, **vars(state))
         for item in [*staged.rglob("*"), staged]:
             atomic.sync(item)
-        staged.rename(folder / _JOURNAL)
-    atomic.sync(folder)
-    _empty_journal(folder)
+        with atomic.locked(folder):
+            _empty_journal(folder)  # that of a killed save
+            staged.rename(folder / _JOURNAL)
+            atomic.sync(folder)
+            _empty_journal(folder)
 
 
 def _empty_journal(folder: Path) -> None:
@@ -144,7 +144,8 @@ def read(source: Path | IO[bytes], label: str, stack: ExitStack) -> Archive:
     if not isinstance(source, Path):
         return _read_zip(source, label, stack)
     if source.is_dir():
-        return _read_folder(source, label, stack)
+        with atomic.locked(source, shared=True):
+            return _read_folder(source, label, stack)
     return _read_zip(stack.enter_context(source.open("rb")), label, stack)
 
 
@@ -175,7 +176,9 @@ def _read_folder(folder: Path, label: str, stack: ExitStack) -> Archive:
             file.check_companion(name, data)
         return data
 
-    return Archive(file, {name: functools.partial(content, name) for name in files})
+    # They are read at once, because another save may replace them as soon as the lock is free.
+    contents = {name: content(name) for name in files}
+    return Archive(file, {name: functools.partial(contents.__getitem__, name) for name in files})
 
 
 def _read_zip(stream: IO[bytes], label: str, stack: ExitStack) -> Archive:

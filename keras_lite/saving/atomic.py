@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,8 +15,9 @@ from typing import IO
 
 from keras_lite.core import settings
 
-# A temporary file that has not been written to for this many seconds is a killed save's.
-_ABANDONED_AFTER = 3600
+# A temporary file is a killed save's if nobody holds its lock. One that is still empty may be about
+# to get it, and where there are no locks only its age can tell. In seconds:
+_EMPTY_FOR, _ABANDONED_AFTER = 2, 3600
 
 
 def is_writer() -> bool:
@@ -25,20 +27,60 @@ def is_writer() -> bool:
 
 
 @contextlib.contextmanager
+def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[bool]:
+    """Hold the lock of a file or a folder. Yields whether there is one: Windows and some network
+    file systems have none. The system frees it if the process dies.
+
+    Without `wait`, a lock that is taken raises BlockingIOError.
+    """
+    with contextlib.ExitStack() as stack:
+        try:
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+            mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+            fcntl.flock(descriptor, mode if wait else mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except (ImportError, OSError):
+            is_held = False
+        else:
+            is_held = True
+            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may share it
+        yield is_held
+
+
+def check_folder(folder: Path, owner: str) -> None:
+    """Raise unless files can be written in `folder`, which need not exist yet."""
+    folder = Path(os.path.realpath(folder))
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise type(error)(
+            f"{owner} cannot write to '{folder}' ({error.strerror}); name a writable folder."
+        ) from None
+
+
+def check_target(path: str | os.PathLike[str]) -> None:
+    """Raise if the folder of `path` is missing, or something lies there that must stay."""
+    if not (folder := Path(os.path.realpath(path)).parent).is_dir():
+        raise FileNotFoundError(f"The folder '{folder}' does not exist; create it first.")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise FileExistsError(f"'{path}' is not a plain file; remove it or use another name.")
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise PermissionError(f"'{path}' is read-only; make it writable or use another name.")
+
+
+@contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path beside `path`, which is then synced and renamed over it.
 
     The new file has the permissions of the old one, and a symbolic link stays one.
     """
     target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"The folder '{target.parent}' does not exist; create it first.")
-    if target.exists() and not target.is_file():
-        raise FileExistsError(f"'{path}' is not a plain file; remove it or use another name.")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(f"'{path}' is read-only; make it writable or use another name.")
+    check_target(path)
     with scratch(target) as temporary:
-        temporary.touch(exist_ok=False)
         copy_permissions(target, temporary)
         yield temporary
         sync(temporary)
@@ -54,18 +96,20 @@ def writing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     gathering the arrays.
     """
     target = replacing(path) if is_writer() else contextlib.nullcontext(Path(os.devnull))
-    with target as temporary, temporary.open("wb") as file:
+    # Not "wb": after a truncation, ext4 writes the whole file out as it is closed.
+    with target as temporary, temporary.open("r+b") as file:
         yield file
 
 
 @contextlib.contextmanager
-def scratch(target: Path) -> Iterator[Path]:
-    """A free, hidden name beside `target`. Whatever has that name after the block is removed."""
-    stem = f".{target.name[:50]}."
-    _sweep(target.parent, stem)
-    temporary = target.with_name(f"{stem}{secrets.token_hex(6)}.tmp")
+def scratch(target: Path, is_folder: bool = False) -> Iterator[Path]:
+    """An empty, hidden file or folder beside `target`. What has its name afterwards is removed."""
+    sweep(target.parent, re.escape(target.name[:50]))
+    temporary = target.with_name(f".{target.name[:50]}.{secrets.token_hex(6)}.tmp")
     try:
-        yield temporary
+        temporary.mkdir(mode=0o700) if is_folder else temporary.touch(exist_ok=False)
+        with locked(temporary):
+            yield temporary
     finally:
         _remove(temporary)
 
@@ -93,12 +137,20 @@ def sync(path: Path) -> None:
             os.close(descriptor)
 
 
-def _sweep(folder: Path, stem: str) -> None:
-    pattern = re.compile(re.escape(stem) + r"[0-9a-f]{12}\.tmp")
-    for name in filter(pattern.fullmatch, os.listdir(folder)):
-        with contextlib.suppress(OSError):  # another process may be sweeping too
-            if time.time() - (folder / name).stat().st_mtime > _ABANDONED_AFTER:
-                _remove(folder / name)
+def sweep(folder: Path, names: str, patient: bool = True) -> None:
+    """Remove what killed saves left of the targets whose names match the pattern `names`.
+
+    Without `patient`, only a lock keeps a file: the caller knows that nobody else is saving.
+    """
+    pattern = re.compile(rf"\.{names}\.[0-9a-f]{{12}}\.tmp")
+    for path in (folder / name for name in os.listdir(folder) if pattern.fullmatch(name)):
+        # It may be in use, or another process may be sweeping too.
+        with contextlib.suppress(OSError), locked(path, wait=False) as is_held:
+            status = path.stat()
+            is_empty = not (os.listdir(path) if path.is_dir() else status.st_size)
+            patience = _EMPTY_FOR * is_empty if is_held else _ABANDONED_AFTER
+            if not patient or time.time() - status.st_mtime >= patience:
+                _remove(path)
 
 
 def _remove(path: Path) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import shutil
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from keras_lite.core.arguments import in_range, no_more, one_of
 from keras_lite.core.logging import warn
@@ -25,7 +28,7 @@ from keras_lite.saving import (
     shards,
     weights,
 )
-from keras_lite.saving.hdf5_reader import File
+from keras_lite.saving.hdf5_reader import File, Window
 
 FilePath = str | os.PathLike[str]
 _LEGACY = (".h5", ".hdf5")
@@ -61,7 +64,7 @@ def _require_built(model: Layer, action: str) -> None:
 
 def save_model(
     model: Layer,
-    filepath: FilePath,
+    filepath: Any,
     overwrite: bool = True,
     zipped: bool | None = None,
     **kwargs: Any,
@@ -69,7 +72,8 @@ def save_model(
     """Save the architecture, the weights and the training state to `.keras` or the legacy `.h5`.
 
     `zipped=False` writes a folder, and `hf://user/name` uploads one. What was there is replaced in
-    one step or not at all. `include_optimizer=False` leaves the optimizer's state out.
+    one step or not at all. `include_optimizer=False` leaves the optimizer's state out. A binary
+    file object gets a `.keras` archive.
     """
     with_optimizer, save_format = (
         kwargs.pop("include_optimizer", True),
@@ -79,6 +83,11 @@ def save_model(
     if not model.built:
         warn(f"Model '{model.name}' is not built, so it is saved without weights; call it first.")
     behaviours.warn_if_keras_differs(model)
+    if _is_stream(filepath, "write"):
+        one_of("zipped", zipped, (None, True))
+        is_legacy = one_of("save_format", save_format, (None, "keras", "h5")) == "h5"
+        (legacy_h5.write if is_legacy else archive.write_zip)(model, filepath, with_optimizer)
+        return
     if name := hub.repository(filepath):
         if zipped or save_format or not overwrite:
             raise ValueError("The Hub takes a folder, as a new commit; remove the other arguments.")
@@ -114,39 +123,71 @@ def existing(filepath: FilePath) -> Path:
     return path
 
 
-def open_file(path: Path, label: str, stack: ExitStack) -> archive.Archive | File:
+def open_file(source: Path | IO[bytes], label: str, stack: ExitStack) -> archive.Archive | File:
     """Open an archive or an HDF5 file. `stack` closes it."""
-    if not path.is_dir():
-        with path.open("rb") as file:
-            head = file.read(4)
-        if head == b"\x89HDF" or (path.suffix in _LEGACY and head != b"PK\x03\x04"):
-            return File(path, label, stack)
-    return archive.read(path, label, stack)
+    if isinstance(source, Path) and source.is_dir():
+        return archive.read(source, label, stack)
+    is_legacy = isinstance(source, Path) and source.suffix in _LEGACY
+    stream = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
+    (window := Window(stream)).read_at(0, head := bytearray(4))
+    if head == b"\x89HDF" or (is_legacy and head != b"PK\x03\x04"):
+        return File(window, label, stack)
+    return archive.read(stream, label, stack)
 
 
-def _open_any(path: Path, label: str, stack: ExitStack) -> Any:
+def _is_stream(filepath: Any, method: str) -> bool:
+    if isinstance(filepath, io.TextIOBase):
+        raise TypeError('The file object is open for text; open it in binary mode, as with "rb".')
+    return hasattr(filepath, method) and not isinstance(filepath, os.PathLike)
+
+
+def _open_any(filepath: Any, stack: ExitStack) -> Any:
+    """Open a path or a file object, in any format but that of shards."""
+    label = _label(filepath)
+    if _is_stream(filepath, "read"):
+        if not isinstance(stream := filepath, io.BytesIO):  # it may not seek, or may decompress
+            if hasattr(filepath, "seekable") and filepath.seekable():
+                filepath.seek(0)
+            stream = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(filepath, stream)
+        return open_file(stream, label, stack)
+    path = existing(filepath)
+    if not path.is_file() or path.suffix == ".index":
+        return _open_folder(path, label, stack)
+    return open_file(path, label, stack)
+
+
+def _label(filepath: Any) -> str:
+    is_path = isinstance(filepath, str | os.PathLike)
+    return str(filepath if is_path else getattr(filepath, "name", "the file object"))
+
+
+def _open_folder(path: Path, label: str, stack: ExitStack) -> Any:
     if not (path / archive.CONFIG).exists():
         if (prefix := saved_model.checkpoint_prefix(path)) is not None:
             return saved_model.SavedModel(path, prefix, label, stack)
+        # Orbax opens its files as it goes, so no save may delete them until the load is over.
+        run = path.absolute().parent if path.name.isdecimal() else path
+        stack.enter_context(atomic.locked(run, shared=True))
         if (step := orbax.find(path)) is not None:
             return orbax.Checkpoint(step, label)
     return open_file(path, label, stack)
 
 
 def load_model(
-    filepath: FilePath,
+    filepath: FilePath | IO[bytes],
     custom_objects: dict[str, Any] | None = None,
     compile: bool = True,
     safe_mode: bool = True,
 ) -> Any:
     """Load `.keras` (a file or a folder), `.h5`, Keras 2's SavedModel, Orbax or `hf://user/name`.
 
-    Only built-ins, registered objects and `custom_objects` are created. A saved lambda, which is
-    code, needs `safe_mode=False`.
+    A binary file object may hold either kind of file. Only built-ins, registered objects and
+    `custom_objects` are created. A saved lambda, which is code, needs `safe_mode=False`.
     """
     options = {"compile": compile, "safe_mode": safe_mode is not False}
     with ExitStack() as stack:
-        opened = _open_any(existing(filepath), str(filepath), stack)
+        opened = _open_any(filepath, stack)
         if isinstance(opened, File):
             return legacy_h5.load_model(opened, custom_objects, **options)
         return opened.load_model(custom_objects, **options)
@@ -192,16 +233,20 @@ def load_weights(
     by_name, skipped = kwargs.pop("by_name", False), kwargs.pop("objects_to_skip", None)
     no_more("load_weights", kwargs)
     _require_built(model, "load")
-    path, loading = existing(filepath), weights.Loading(str(filepath), skip_mismatch)
+    loading = weights.Loading(_label(filepath), skip_mismatch)
+    is_sharded = not _is_stream(filepath, "read") and Path(filepath).suffix == ".json"
     loading.skipped += skipped or ()
     with ExitStack() as stack:
-        opened = None if path.suffix == ".json" else _open_any(path, loading.label, stack)
+        opened = None if is_sharded else _open_any(filepath, stack)
         is_legacy = isinstance(opened, File) and legacy_h5.is_legacy(opened)
-        if skipped if is_legacy else by_name:
-            argument = "objects_to_skip" if is_legacy else "by_name"
-            raise ValueError(f"`{argument}` does not apply to a file like '{path}'; remove it.")
+        skips = not is_legacy and not isinstance(opened, saved_model.SavedModel)
+        if (skipped and not skips) or (by_name and not is_legacy):
+            argument = "objects_to_skip" if skipped and not skips else "by_name"
+            raise ValueError(
+                f"`{argument}` does not apply to a file like '{loading.label}'; remove it."
+            )
         if opened is None:
-            weights.restore(model, *shards.read(path, stack), loading)
+            weights.restore(model, *shards.read(existing(filepath), stack), loading)
         elif not isinstance(opened, File):
             opened.load_weights(model, loading)
         elif is_legacy:

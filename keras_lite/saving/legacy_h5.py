@@ -76,6 +76,7 @@ def write(model: Any, sink: IO[bytes], include_optimizer: bool) -> None:
             sums[f"{path}/{name}"] = zlib.crc32("\n".join(np.ravel(value)).encode())
     notes = {"companions": sums, "seeds": weights.seed_states(model), "masking": writing.masking}
     notes["training"] = training_settings.collect(model)
+    notes["graphs_first"] = True
     hdf5_writer.write(sink, arrays, attributes, notes)
 
 
@@ -210,7 +211,9 @@ def _match_layers(
         loading.mismatches[0] += " (the file is from Keras 1; Keras 2.2 can convert it)"
     if (own := _stored(file, join(root, _OWN))) or (model._own_variables() and not by_name):
         loading.match(model, model._own_variables(), list(own.values()))
-    for path, owner in walk(model) if "seeds" in file.notes else ():
+    for path, owner in (
+        walk(model, (), "graphs_first" in file.notes) if "seeds" in file.notes else ()
+    ):
         loading.match_seeds(owner, file.notes["seeds"].get(path, ()))
     return found
 

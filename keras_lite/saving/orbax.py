@@ -8,6 +8,8 @@ says where each array would stand in a weight file, and loading goes by that whe
 from __future__ import annotations
 
 import functools
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ import numpy as np
 from keras_lite.core import extras, serialization
 from keras_lite.core.context import context
 from keras_lite.core.variable import Variable
-from keras_lite.saving import configs, limits, training_settings, weights
+from keras_lite.saving import atomic, configs, limits, training_settings, weights
 from keras_lite.saving.hdf5_reader import Stored
 
 FORMAT_VERSION = 1
@@ -31,9 +33,16 @@ def _orbax() -> Any:
 
 
 def _options(writing: bool = False) -> Any:
+    """Partial loads; or the config as JSON, as Orbax logs warnings for text in a tree of arrays."""
     orbax = _orbax()
+    if hasattr(options := orbax.Context(), "checkpointables"):  # from 0.12 on
+        if writing:
+            options.checkpointables.registry = registry = orbax.handlers.local_registry()
+            registry.add(orbax.handlers.JsonHandler, checkpointable_name=_CONFIG)
+        options.pytree.loading.partial_load = not writing
+        return options
     trees, items = orbax.options.PyTreeOptions, orbax.options.CheckpointablesOptions
-    if writing:  # Orbax logs warnings each time that it stores text as a tree of arrays
+    if writing:
         handlers = items.create_with_handlers(**{_CONFIG: orbax.handlers.JsonHandler})
         return orbax.Context(checkpointables_options=handlers)
     return orbax.Context(pytree_options=trees(loading=trees.Loading(partial_load=True)))
@@ -62,13 +71,25 @@ class Writer:
     """Adds checkpoints to `folder`, and keeps the last `kept`, or all. Every process takes part."""
 
     def __init__(self, folder: Path, kept: int | None) -> None:
-        training = _orbax().training
-        self._steps = training.Checkpointer(
-            folder.absolute(),
-            preservation_policy=training.preservation_policies.LatestN(kept),
-            cleanup_tmp_directories=True,
-        )
-        self.wait, self.close = self._steps.wait, self._steps.close
+        self._folder, self._kept = folder.absolute(), kept
+        self._steps: Any = None
+        self._helper = ThreadPoolExecutor(1)
+        self._unlocking: Future[None] | None = None
+
+    def wait(self) -> None:
+        """Wait for the checkpoint that is being written."""
+        unlocking, self._unlocking = self._unlocking, None
+        if unlocking is not None:
+            unlocking.result()
+        if self._steps is not None:
+            self._steps.wait()
+
+    def close(self) -> None:
+        """Wait, and free the threads."""
+        self.wait()
+        self._helper.shutdown()
+        if self._steps is not None:
+            self._steps.close()
 
     def start(self, model: Any, number: int, weights_only: bool) -> int:
         """Begin to write, and return the number used: the newest always has the highest."""
@@ -93,11 +114,35 @@ class Writer:
             items[_CONFIG] = {"config": configs.to_text(config, model.name)}
             state.notes.update(masking=writing.masking, training=training_settings.collect(model))
         self.wait()
-        number = max([number, *(earlier.step + 1 for earlier in self._steps.checkpoints)])
         notes = {_OURS: {**manifest, "notes": state.notes}}
-        with _options(writing=True):
-            self._steps.save_checkpointables_async(number, items, force=True, custom_metadata=notes)
+        with ExitStack() as lock:
+            # Processes that write together would wait for each other's lock.
+            if is_alone := jax.process_count() == 1:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                lock.enter_context(atomic.locked(self._folder))
+            with _options(writing=True):
+                steps = self._current_steps(is_alone)
+                number = max([number, *(earlier.step + 1 for earlier in steps.checkpoints)])
+                steps.save_checkpointables_async(number, items, force=True, custom_metadata=notes)
+            if is_alone:
+                self._unlocking = self._helper.submit(self._finish, lock.pop_all())
         return number
+
+    def _current_steps(self, is_alone: bool) -> Any:
+        if self._steps is None:
+            training = _orbax().training
+            self._steps = training.Checkpointer(
+                self._folder,
+                preservation_policy=training.preservation_policies.LatestN(self._kept),
+                cleanup_tmp_directories=True,
+            )
+        elif is_alone:
+            self._steps.reload()  # another run may have saved since
+        return self._steps
+
+    def _finish(self, lock: ExitStack) -> None:
+        with lock:
+            self._steps.wait()
 
 
 def find(path: Path) -> Path | None:

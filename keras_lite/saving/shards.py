@@ -11,7 +11,7 @@ import shutil
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from keras_lite.saving import atomic, hdf5_writer, limits
 from keras_lite.saving.hdf5_reader import File, Stored
@@ -22,7 +22,7 @@ def write(state: State, index: Path, max_gigabytes: float) -> None:
     """Write the shards and `index`. At every moment the index names one complete save.
 
     So the shards are first written and indexed under names of their own, and only then take the
-    usual names from the old ones.
+    usual names from the old ones. The folder's lock keeps other saves and loads out meanwhile.
     """
     parts, total = _split(state.arrays, max_gigabytes * 2**30)
     stem, token = index.name.removesuffix(".weights.json"), secrets.token_hex(6)
@@ -39,27 +39,39 @@ def write(state: State, index: Path, max_gigabytes: float) -> None:
         with atomic.writing(index) as sink:
             sink.write(json.dumps(content, indent=4).encode())
 
-    try:
+    def fill(sink: IO[bytes], part: dict[str, Any]) -> None:
+        names = {group: state.attributes[group] for group in _groups(part)}
+        hdf5_writer.write(sink, part, names, notes)
+
+    if not atomic.is_writer():
+        for part in parts:
+            with atomic.writing(index) as nowhere:
+                fill(nowhere, part)
+        return
+    atomic.check_target(index)
+    with atomic.scratch(index, is_folder=True) as staged:
         for part, file, old in zip(parts, interim, usual):
-            with atomic.writing(file) as sink:
-                if atomic.is_writer():
-                    atomic.copy_permissions(old, Path(sink.name))
-                names = {group: state.attributes[group] for group in _groups(part)}
-                hdf5_writer.write(sink, part, names, notes)
-        write_index(interim)
-    except BaseException:
-        if not (index.is_file() and token.encode() in index.read_bytes()):
-            for file in interim:
-                file.unlink(missing_ok=True)
-        raise
-    if atomic.is_writer():
-        for file, final in zip(interim, usual):
-            _link(file, final)
-        write_index(usual)
-        shard = re.compile(re.escape(stem) + r"(\.[0-9a-f]{12})?_\d{5}\.weights\.h5")
-        for file in set(index.parent.iterdir()).difference(usual):
-            if shard.fullmatch(file.name):
-                file.unlink()
+            with (staged / file.name).open("wb") as sink:
+                atomic.copy_permissions(old, staged / file.name)
+                fill(sink, part)
+            atomic.sync(staged / file.name)
+        with atomic.locked(index.parent):
+            try:
+                for file in interim:
+                    (staged / file.name).rename(file)
+                write_index(interim)
+            except BaseException:
+                if not (index.is_file() and token.encode() in index.read_bytes()):
+                    for file in interim:
+                        file.unlink(missing_ok=True)
+                raise
+            for file, final in zip(interim, usual):
+                _link(file, final)
+            write_index(usual)
+            shard = re.compile(re.escape(stem) + r"(\.[0-9a-f]{12})?_\d{5}\.weights\.h5")
+            for file in set(index.parent.iterdir()).difference(usual):
+                if shard.fullmatch(file.name):
+                    file.unlink()
 
 
 def _groups(part: dict[str, Any]) -> list[str]:
@@ -94,6 +106,11 @@ def _link(file: Path, name: Path) -> None:
 
 def read(index: Path, stack: ExitStack) -> tuple[dict[str, dict[str, Stored]], dict[str, Any]]:
     """The arrays of all shards by group, and their notes. `stack` closes the files."""
+    with atomic.locked(index.parent, shared=True):  # once they are open, a save cannot take them
+        return _read(index, stack)
+
+
+def _read(index: Path, stack: ExitStack) -> tuple[dict[str, dict[str, Stored]], dict[str, Any]]:
     label = str(index)
     limits.check_config_size(label, index.stat().st_size)
     content = limits.parse_json(index.read_bytes(), label)

@@ -37,10 +37,18 @@ def derives_from(owner: Any, *builtins: str) -> bool:
     )
 
 
-def walk(root: Layer, skipped: Iterable[Any] = ()) -> Iterator[tuple[str, Any]]:
+def is_graph_subclass(owner: Any) -> bool:
+    """Whether it is of a subclass of Model that passed `inputs` and `outputs` to its base."""
+    return getattr(owner, "_is_functional", False) and not traits.has(owner, Trait.KERAS_LAYOUT)
+
+
+def walk(
+    root: Layer, skipped: Iterable[Any] = (), graphs_first: bool = True
+) -> Iterator[tuple[str, Any]]:
     """Each layer and optimizer within reach, parents first, with the first path that leads to it.
 
     An object's attributes are read after it is yielded, so loading it may still add to them.
+    Without `graphs_first`, a subclass that is a graph counts as any other, as in our first release.
     """
     seen = set(skipped)
 
@@ -52,7 +60,7 @@ def walk(root: Layer, skipped: Iterable[Any] = ()) -> Iterator[tuple[str, Any]]:
             seen.add(value)
             if hasattr(value, "save_own_variables") and not getattr(value, "_is_metric", False):
                 yield path, value
-            for name, item in _attributes(value):
+            for name, item in _attributes(value, graphs_first):
                 yield from visit(join(path, name), item)
             # Keras loses the members that no attribute of the kinds above holds.
             yield from visit(
@@ -78,7 +86,7 @@ def _numbered(container: Any) -> Iterator[tuple[str, Any]]:
             counts[name] += 1
 
 
-def _attributes(owner: Any) -> list[tuple[str, Any]]:
+def _attributes(owner: Any, graphs_first: bool) -> list[tuple[str, Any]]:
     found = {name: value for name, value in vars(owner).items() if name not in _BOOKKEEPING}
     kind: type = type(owner)
     for name in _properties(kind):
@@ -86,6 +94,8 @@ def _attributes(owner: Any) -> list[tuple[str, Any]]:
         with contextlib.suppress(Exception):
             found[name] = getattr(owner, name)
     first = "layers" if derives_from(owner, "Functional", "Sequential") else None
+    if graphs_first and is_graph_subclass(owner):
+        first, found["layers"] = "layers", owner._graph_layers
     held = [item for item in found.items() if isinstance(item[1], (Tracked, *_CONTAINERS))]
     return sorted(held, key=lambda item: (item[0] != first, item[0].startswith("_"), item[0]))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +26,7 @@ from keras_lite.runtime.interrupts import gate
 from keras_lite.saving import keras2_training, keras2_weights, keras3, limits
 from keras_lite.saving.hdf5_reader import Stored
 from keras_lite.saving.hdf5_writer import Source, as_source
-from keras_lite.saving.walk import is_optimizer, join, walk
+from keras_lite.saving.walk import is_graph_subclass, is_optimizer, join, walk
 
 _PLAIN_NAME = re.compile(r"(?!\.+$)[^/\\:\0]+")
 
@@ -72,7 +72,7 @@ def _collect(model: Layer, include_optimizer: bool) -> State:
         for path, owner in owners
         if is_optimizer(owner) and owner.built
     }
-    state.notes = {"seeds": seed_states(model), "trained": trained}
+    state.notes = {"seeds": seed_states(model), "trained": trained, "graphs_first": True}
     return state
 
 
@@ -227,7 +227,7 @@ def restore(
     optimizers, with_assets = [], []
     groups = {**{_modern(path): group for path, group in groups.items()}, **groups}
     try:
-        for path, owner in walk(model, loading.skipped):
+        for path, owner in walk(model, loading.skipped, has_graphs_first(model, groups, notes)):
             stored = groups.get(group := join(path, "vars"), {})
             if is_optimizer(owner):
                 optimizers += [(path, owner, stored)] if stored else []
@@ -263,6 +263,14 @@ def restore(
         raise
     before.clear()
     loading.commit()
+
+
+def has_graphs_first(model: Layer, groups: Iterable[str], notes: dict[str, Any]) -> bool:
+    """How to `walk` for a file. Our first release's notes do not say, and editing drops notes."""
+    if "seeds" in notes or not any(map(is_graph_subclass, model._flatten_layers())):
+        return notes.get("graphs_first", False)
+    today, earlier = ({join(p, "vars") for p, _ in walk(model, (), x)} for x in (True, False))
+    return len(today.intersection(groups)) >= len(earlier.intersection(groups))
 
 
 def _modern(path: str) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs
@@ -99,8 +100,66 @@ def test_csv_keeps_its_columns_straight_and_loses_no_result(tmp_path):
     path.write_text("an older run")
     drive(callbacks.CSVLogger(path), model, {"val_b": 1})
     drive(callbacks.CSVLogger(path, append=True), model, {"val_b": 2}, {"a": 3})
-    expected = ["epoch,val_b,a", "0,1,NA", "0,2,NA", "1,NA,3"]
+    expected = ["epoch,val_b,a", "0,1", "0,2,NA", "1,NA,3"]
     assert rows(path) == [row.split(",") for row in expected]
+
+
+def test_two_runs_share_a_csv_file(tmp_path):
+    first, second = (callbacks.CSVLogger(tmp_path / "log.csv", append=True) for _ in range(2))
+    first.on_train_begin(), second.on_train_begin()
+    first.on_epoch_end(0, {"a": 1})
+    second.on_epoch_end(0, {"a": 1})
+    second.on_epoch_end(1, {"b": 2})
+    first.on_epoch_end(1, {"a": 3})
+    expected = ["epoch,a,b", "0,1", "0,1,NA", "1,NA,2", "1,3,NA"]
+    assert rows(tmp_path / "log.csv") == [row.split(",") for row in expected]
+
+
+@pytest.mark.parametrize(
+    "old, added",
+    [
+        (b"\xef\xbb\xbfepoch,a\n0,1", b"\r\n0,2\r\n"),
+        (b'epoch,a,note\r\n0,1,"caf\xe9\nepoch"\r\n', b"0,2,NA\r\n"),
+        (b"epoch;a\r\n0;1,5\r\n", b"epoch,a\r\n0,2\r\n"),
+    ],
+)
+def test_a_csv_file_that_was_saved_elsewhere_keeps_its_bytes(tmp_path, recwarn, old, added):
+    (path := tmp_path / "log.csv").write_bytes(old)
+    drive(callbacks.CSVLogger(path, append=True), compiled(), {"a": 2})
+    assert path.read_bytes() == old + added
+    assert any("a new table" in str(w.message) for w in recwarn) == (b";" in old)
+
+
+def test_csv_goes_to_a_device_but_not_into_utf_16(tmp_path):
+    drive(callbacks.CSVLogger(os.devnull), compiled(), {"a": 1}, {"b": 2})
+    (path := tmp_path / "log.csv").write_text("epoch,a\n", "utf-16")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        callbacks.CSVLogger(path, append=True).on_train_begin()
+
+
+@pytest.mark.parametrize(
+    "kind, name",
+    [
+        (callbacks.ModelCheckpoint, "file/sub/{epoch}.keras"),
+        (callbacks.ModelCheckpoint, "folder.keras"),
+        (callbacks.BackupAndRestore, "file"),
+        (callbacks.CSVLogger, "missing/log.csv"),
+    ],
+)
+def test_an_unusable_path_fails_before_the_first_step(tmp_path, kind, name):
+    (tmp_path / "file").touch(), (tmp_path / "folder.keras").mkdir()
+    with pytest.raises(OSError, match=name.partition("/")[0]):
+        (model := compiled()).fit(**FIT, callbacks=[kind(tmp_path / name)])
+    assert int(model.optimizer.iterations) == 0
+
+
+def test_a_finished_run_removes_what_a_killed_one_was_writing(tmp_path):
+    (tmp_path / "backup").mkdir()
+    (tmp_path / "backup" / f".backup-0000000007.h5.{'a' * 12}.tmp").touch()
+    (tmp_path / f".9.keras.{'a' * 12}.tmp").write_text("half")
+    checkpoint = callbacks.ModelCheckpoint(tmp_path / "{epoch}.keras")
+    compiled().fit(**FIT, callbacks=[checkpoint, callbacks.BackupAndRestore(tmp_path / "backup")])
+    assert os.listdir(tmp_path) == ["1.keras"]
 
 
 class Crash(callbacks.Callback):

@@ -3,6 +3,7 @@
 import itertools
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import keras_lite as keras
 from keras_lite import layers
+from keras_lite.saving import atomic
 from tests.saving.samples import (
     FIXTURES,
     FORMATS,
@@ -85,12 +87,27 @@ def test_a_link_stays_a_link_and_overwriting_can_be_declined(tmp_path, monkeypat
     assert link.is_symlink() and same(read(target), state_of(small(1)))
 
 
-def test_what_a_killed_save_left_is_swept_once_it_is_old(tmp_path):
-    stale, recent = (tmp_path / f".m.keras.{c * 12}.tmp" for c in "ab")
-    stale.touch(), recent.touch()
-    os.utime(stale, (0, 0))
-    small().save(tmp_path / "m.keras")
-    assert recent.exists() and not stale.exists()
+def test_what_a_killed_save_left_is_swept_and_what_a_running_one_holds_is_not(tmp_path):
+    empty, half, held = (tmp_path / f".m.keras.{c * 12}.tmp" for c in "abc")
+    empty.touch(), half.write_text("x"), held.write_text("x")
+    os.utime(empty, (0, 0))
+    with atomic.locked(held):
+        small().save(tmp_path / "m.keras")
+    assert sorted(os.listdir(tmp_path)) == [held.name, "m.keras"]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_two_savers_and_a_reader_always_meet_one_whole_model(tmp_path, name):
+    """Locks belong to open files, so threads meet each other as processes do."""
+    models, reader, path = [small(0), small(1)], small(2), save(small(0), tmp_path / name)
+    states = list(map(state_of, models))
+    with ThreadPoolExecutor(2) as pool:
+        saves = [pool.submit(save, model, path) for model in models * 4]
+        for _ in range(8):
+            reader.load_weights(path)
+            assert any(same(state_of(reader), state) for state in states)
+    assert [done.result() for done in saves] and not list(tmp_path.rglob(".*"))
+    assert any(same(read(path), state) for state in states)
 
 
 def test_shards_of_two_saves_do_not_mix(tmp_path):

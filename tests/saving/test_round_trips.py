@@ -1,6 +1,8 @@
 """What is saved comes back."""
 
 import copy
+import gzip
+import io
 import json
 import pickle
 import shutil
@@ -300,3 +302,15 @@ def test_bad_arguments_are_named_and_write_nothing(tmp_path, action, message):
     with pytest.raises((ValueError, TypeError, OSError), match=message):
         action(small(), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("save_format", [None, "h5"])
+def test_a_file_object_holds_a_model(tmp_path, save_format):
+    keras.saving.save_model(model := small(), stream := io.BytesIO(), save_format=save_format)
+    assert same(state_of(keras.saving.load_model(stream)), state_of(model))
+    (path := tmp_path / "m.gz").write_bytes(gzip.compress(stream.getvalue()))
+    with gzip.open(path) as unpacked:
+        (other := small(1)).load_weights(unpacked)
+    assert same(state_of(other), state_of(model))
+    with path.open() as text, pytest.raises(TypeError, match="binary mode"):
+        keras.saving.load_model(text)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import keras_lite as keras
+from tests.saving.fixtures.custom_classes import graph_subclass
 from tests.saving.samples import FIXTURES, assert_recorded_outputs, state_of
 
 FOLDER = FIXTURES / "version1"
@@ -51,3 +52,11 @@ def test_a_vocabulary_loads():
     (words,) = keras.saving.load_model(FOLDER / "words.keras").layers
     assert words.get_vocabulary() == ["[UNK]", "cat", "naïve"]
     np.testing.assert_allclose(words(["cat naïve"]), np.log([[1, 1 + 2 / 3, 2]]), rtol=1e-6)
+
+
+def test_a_subclass_that_is_a_graph_loads_from_its_old_paths(tmp_path):
+    path, kind = FIXTURES / "version1_subclass.keras", graph_subclass(keras)
+    assert_recorded_outputs(keras.saving.load_model(path, {"Backbone": kind}), path)
+    keras.saving.KerasFileEditor(path).save(tmp_path / "m.weights.h5")
+    (model := kind()).load_weights(tmp_path / "m.weights.h5")
+    assert_recorded_outputs(model, path)
