@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import keras_lite as keras
-from tests.saving.releases import TF_KERAS, assert_next_step_is_the_writers, listed, load
+from tests.saving.releases import assert_next_step_is_the_writers, listed, load
 from tests.saving.samples import assert_recorded_outputs, same
 
 pytestmark = pytest.mark.filterwarnings("error:Skipping")

@@ -13,6 +13,7 @@ from keras_lite.core.serialization import envelopes, is_envelope
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 from keras_lite.core.variable import Variable
+from keras_lite.layers import retired
 from keras_lite.optimizers import Nadam
 
 _FUNCTIONS = {
@@ -39,7 +40,7 @@ class Keras2Nadam(Nadam):
         return super()._momentum_at(step * self.schedule_decay)
 
 
-registry.publish(__name__, "keras_lite", ["Keras2Nadam"])
+registry.publish(__name__, retired.NAMESPACE, ["Keras2Nadam"])
 
 
 def upgrade_compile(config: Config) -> Config:
@@ -91,7 +92,7 @@ def _upgraded_optimizer(envelope: Config) -> Config:
         settings["learning_rate"] = {"class_name": "InverseTimeDecay", "config": rule}
     if is_old and kind == "Nadam":
         settings.setdefault("schedule_decay", decay)
-        return {"module": "keras_lite", "class_name": "Keras2Nadam", "config": settings}
+        return {"module": retired.NAMESPACE, "class_name": "Keras2Nadam", "config": settings}
     if is_old and kind in ("Adagrad", "RMSprop") and not settings.get("momentum"):
         settings["epsilon"] **= 2  # it was added to the root, and now stands under it
     if kind == "Adagrad":

@@ -63,7 +63,9 @@ def write(model: Any, sink: IO[bytes], include_optimizer: bool) -> None:
         texts[""]["training_config"] = configs.to_text(training, model.name)
         groups["optimizer_weights"] = model.optimizer.variables
     arrays: dict[str, Any] = {}
-    owners = {v: f"{x.name}/" for x in model._flatten_layers() for v in x._own_variables()}
+    # The weights of inner layers carry their names, which tell them apart whatever is frozen.
+    inner = [x for layer in _layers(model) for x in layer._flatten_layers()[1:]]
+    owners = {v: f"{x.name}/" for x in inner for v in x._own_variables()}
     for group, variables in groups.items():
         names = [f"{owners.get(v, '')}{i}_{v.name}" for i, v in enumerate(variables)]
         texts[group] = {"weight_names": names}
