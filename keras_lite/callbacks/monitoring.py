@@ -17,6 +17,7 @@ from keras_lite.callbacks.callback_list import host_logs
 from keras_lite.core import dtypes
 from keras_lite.core.arguments import no_more, one_of, positive_int
 from keras_lite.core.logging import message, warn
+from keras_lite.optimizers.composite import by_rate_name
 from keras_lite.saving import atomic, files
 
 
@@ -156,7 +157,8 @@ class ReduceLROnPlateau(_Monitor):
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         logs = {} if logs is None else logs
-        rate = logs["learning_rate"] = float(self.model.optimizer.learning_rate)
+        optimizers = by_rate_name(self.model.optimizer)
+        logs.update({name: float(x.learning_rate) for name, x in optimizers.items()})
         if (value := self.get_monitor_value(logs)) is None:
             return
         self.cooldown_counter = max(self.cooldown_counter - 1, 0)
@@ -165,8 +167,9 @@ class ReduceLROnPlateau(_Monitor):
         elif not self.in_cooldown():
             self.wait += 1
             # The optimizer holds the rate in float32, where `min_lr` may round upwards.
-            if self.wait >= self.patience and rate > np.float32(self.min_lr):
-                rate = self.model.optimizer.learning_rate = max(rate * self.factor, self.min_lr)
+            high = [name for name in optimizers if logs[name] > np.float32(self.min_lr)]
+            for name in high if self.wait >= self.patience else ():
+                rate = optimizers[name].learning_rate = max(logs[name] * self.factor, self.min_lr)
                 self.cooldown_counter, self.wait = self.cooldown, 0
                 self._say(f"\nEpoch {epoch + 1}: lowering the learning rate to {rate:.4g}.")
 

@@ -13,6 +13,7 @@ from keras_lite.callbacks.callback import Callback, Logs
 from keras_lite.core.logging import message
 from keras_lite.core.types import Tensor
 from keras_lite.optimizers import Optimizer
+from keras_lite.optimizers.composite import by_rate_name
 
 Hook = Callable[..., Any] | None
 
@@ -49,7 +50,11 @@ class LearningRateScheduler(Callback):
         self.schedule, self.verbose = schedule, verbose
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        arguments: tuple[float, ...] = (epoch, float(self.model.optimizer.learning_rate))
+        for optimizer in by_rate_name(self.model.optimizer).values():
+            self._set_rate(optimizer, epoch)
+
+    def _set_rate(self, optimizer: Any, epoch: int) -> None:
+        arguments: tuple[float, ...] = (epoch, float(optimizer.learning_rate))
         try:
             inspect.signature(self.schedule).bind(*arguments)
         except TypeError:
@@ -57,13 +62,14 @@ class LearningRateScheduler(Callback):
         rate = self.schedule(*arguments)
         if not hasattr(rate, "__float__") or np.ndim(rate) or not math.isfinite(rate):
             raise ValueError(f"`schedule` gave {rate!r} for epoch {epoch}; return a finite number.")
-        self.model.optimizer.learning_rate = float(rate)
+        optimizer.learning_rate = float(rate)
         if self.verbose:
             message(f"\nEpoch {epoch + 1}: the learning rate is {float(rate):.4g}.")
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if logs is not None:
-            logs["learning_rate"] = float(self.model.optimizer.learning_rate)
+            optimizers = by_rate_name(self.model.optimizer)
+            logs.update({name: float(x.learning_rate) for name, x in optimizers.items()})
 
 
 class TerminateOnNaN(Callback):

@@ -16,6 +16,13 @@ def one_of(name: str, value: T, choices: Collection[Any]) -> T:
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    """`value` as a boolean. Text is refused, since even "false" would count as true."""
+    if isinstance(value, (str, bytes)):
+        raise ValueError(f"`{name}` is the text {value!r}; use True or False.")
+    return bool(value)
+
+
 def positive_int(name: str, value: Any, most: float = float("inf")) -> int:
     """`value`, if it is an integer above zero.
 

@@ -57,7 +57,9 @@ class Doubts(Flag):
         self.assign(self._read() | bit * ~plausible.all())
 
     def tell(self, value: np.ndarray) -> None:
-        for is_flagged, ((_, message), owner) in zip(np.unpackbits(value), tuple(self._owners.items())):
+        for is_flagged, ((_, message), owner) in zip(
+            np.unpackbits(value), tuple(self._owners.items())
+        ):
             if is_flagged:
                 warn_once(owner, message)
 

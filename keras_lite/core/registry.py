@@ -17,6 +17,7 @@ _builtins: dict[str, dict[str, Any]] = {}
 _homes: dict[Any, str] = {}
 _custom: dict[str, Any] = {}
 _custom_names: dict[Any, str] = {}
+_NICKNAMES = {"normal": "RandomNormal", "uniform": "RandomUniform", "one": "Ones", "zero": "Zeros"}
 _UTILITIES = {"get", "serialize", "deserialize", "jit"}
 
 
@@ -63,6 +64,10 @@ def home(item: Any) -> str | None:
 def builtin(name: str, namespace: str) -> Any:
     """The built-in that `namespace` has under `name` or its snake-case form, or `None`."""
     table = _builtins.get(namespace, {})
+    if namespace == "keras.optimizers":  # whose names are known in any case
+        name = next((key for key in table if key.lower() == name.lower()), name)
+    if namespace == "keras.initializers":
+        name = _NICKNAMES.get(name, name)
     return table.get(name) or next((v for k, v in table.items() if snake_case(k) == name), None)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from keras_lite import tree
 from keras_lite.core import claims, dtypes, naming, serialization, settings
-from keras_lite.core.arguments import no_more, one_of
+from keras_lite.core.arguments import flag, no_more, one_of
 from keras_lite.core.context import context, eagerly, is_eager
 from keras_lite.core.operators import Operators
 from keras_lite.core.types import DType, Shape, Tensor
@@ -54,7 +54,7 @@ class Variable(Operators, Watched):
         no_more("Variable", kwargs)
         self.name = naming.checked_name(name, "Variable")
         self.path = naming.scoped(self.name)
-        self.trainable = self._born_trainable = bool(trainable)
+        self.trainable = self._born_trainable = flag("trainable", trainable)
         self.aggregation = one_of(
             "aggregation", aggregation or "none", ("none", "mean", "sum", "only_first_replica")
         )

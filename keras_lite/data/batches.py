@@ -8,6 +8,7 @@ import numpy as np
 import optree
 
 from keras_lite.core.settings import floatx
+from keras_lite.core.tensors import to_dense
 from keras_lite.hostdata.columns import (
     Joined,
     Lazy,
@@ -94,7 +95,7 @@ def _is_structure(items: Sequence[Any], specs: Any) -> bool:
             else (isinstance(items, tuple) and len(items) == 1)
         )
     if isinstance(specs, str):
-        return len(items) == 1 and hasattr(items[0], "shape")
+        return hasattr(items[0], "shape") and (len(items) == 1 or isinstance(items, tuple))
     return isinstance(items, tuple) or not isinstance(items[0], (list, tuple))
 
 
@@ -129,6 +130,7 @@ def _arrange_frame(frame: Any, name: str, specs: Any, pad: bool | None) -> Any:
 
 
 def _arrange_leaf(value: Any, name: str, spec: Any, pad: bool | None) -> Any:
+    value = to_dense(value)
     return value if isinstance(value, jax.Array) else _cast(_checked(value, name, spec, pad), spec)
 
 

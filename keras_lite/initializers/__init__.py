@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from keras_lite.core import registry, serialization
+from keras_lite.core.tensors import is_tensor
 from keras_lite.core.types import Identifier
 from keras_lite.initializers.fixed import STFT, Constant, Identity, Initializer, Ones, Zeros
 from keras_lite.initializers.sampled import (
@@ -29,13 +32,11 @@ identity = IdentityInitializer = Identity
 orthogonal = OrthogonalInitializer = Orthogonal
 stft = STFTInitializer = STFT
 
-_NICKNAMES = {"normal": "RandomNormal", "uniform": "RandomUniform", "one": "Ones", "zero": "Zeros"}
-
 
 def get(identifier: Identifier) -> Any:
-    """The initializer that a name, a config, a class or a callable stands for."""
-    if isinstance(identifier, str):
-        identifier = _NICKNAMES.get(identifier, identifier)
+    """The initializer that a name, a config, a class, a callable or an array stands for."""
+    if is_tensor(identifier) or isinstance(identifier, np.ndarray):
+        return Constant(np.asarray(identifier))
     return serialization.resolve_callable(identifier, "keras.initializers")
 
 

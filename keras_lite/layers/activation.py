@@ -22,6 +22,8 @@ __all__ = ["ELU", "Activation", "LeakyReLU", "PReLU", "ReLU", "Softmax"]
 class Activation(Layer):
     """Applies an activation function, given by name or as a callable."""
 
+    _starts_built = True
+
     def __init__(self, activation: Identifier, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.activation = activations.get(activation)
@@ -34,6 +36,8 @@ class Activation(Layer):
 class ELU(Layer):
     """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
 
+    _starts_built = True
+
     def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.alpha = alpha
@@ -45,6 +49,8 @@ class ELU(Layer):
 
 class ReLU(Layer):
     """`x` above `threshold`, capped at `max_value`; else `negative_slope * (x - threshold)`."""
+
+    _starts_built = True
 
     def __init__(
         self,
@@ -65,6 +71,8 @@ class ReLU(Layer):
 
 class LeakyReLU(Layer):
     """`x` where it is positive, else `negative_slope * x`. Keras 2 called the slope `alpha`."""
+
+    _starts_built = True
 
     def __init__(self, negative_slope: float = 0.3, **kwargs: Any) -> None:
         negative_slope = kwargs.pop("alpha", negative_slope)
@@ -114,6 +122,8 @@ class PReLU(WeightedLayer):
 
 class Softmax(Layer):
     """Probabilities from logits along `axis`. Where `mask` is false they are exactly 0."""
+
+    _starts_built = True
 
     def __init__(self, axis: Axis = -1, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -28,6 +28,8 @@ class BuildState:
         self.is_running = False
         #: True while a layer that has its weights is being built for another shape.
         self.is_repeat = False
+        #: The name and the shape of each weight that `call` has created.
+        self.made_in_call: set[str] = set()
 
 
 def marking_built(build: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,6 +54,17 @@ def marking_built(build: Callable[..., Any]) -> Callable[..., Any]:
             return result
 
     return wrapped
+
+
+def note_weight_in_call(layer: Layer, name: str | None, shape: Shape) -> None:
+    """Let `call` create a weight when it first needs it, but not again on each call."""
+    made, key = layer._build_state.made_in_call, repr((name, shape))
+    if key in made and layer._first_output_shapes is not None:
+        raise ValueError(
+            f"Layer '{layer.name}' creates a new weight on every call, so it cannot learn; move "
+            "`add_weight` from `call` to `build`."
+        )
+    made.add(key)
 
 
 def build_by_tracing(layer: Layer, given: dict[str, Shape]) -> None:

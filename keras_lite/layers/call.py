@@ -81,6 +81,11 @@ class Call:
                 found[key] = found[key][0]
         return found
 
+    def mask_shapes(self) -> dict[str, Shape]:
+        """Likewise for the masks, which only a `build` that names them is told of."""
+        found = {name: x for name, x in self.given.items() if name.endswith("mask")}
+        return {f"{name}_shape": shapes_of(x) for name, x in found.items() if _holds_tensors(x)}
+
     def supply(self, name: str, value: Any) -> None:
         """Pass `value` for `name`, if `call` has that parameter and the caller gave it nothing."""
         if name not in self.parameters or value is None or self.given.get(name) is not None:

@@ -24,7 +24,7 @@ from keras_lite.core import (
     tracebacks,
     traits,
 )
-from keras_lite.core.arguments import no_more, unsupported
+from keras_lite.core.arguments import flag, no_more, unsupported
 from keras_lite.core.configurable import named_parameters
 from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import StatelessScope, paired
@@ -66,6 +66,8 @@ class Layer(Operation, Tracked):
     _calls_user_code = False
     #: False if an eager call should compile the inner layers one by one.
     _compiles_whole = True
+    #: True for layers that have nothing to build, and that Keras counts as built from the start.
+    _starts_built = False
     _build_state: building.BuildState
     _compiled_cache: dict[Any, Compiled]
     _trainable = True
@@ -104,7 +106,9 @@ class Layer(Operation, Tracked):
         self.activity_regularizer = regularizers.get(activity_regularizer)
         self.dtype_policy = dtype
         self.autocast = autocast
-        self._trainable = bool(trainable)
+        self._trainable = flag("trainable", trainable)
+        if self._starts_built and not self._overrides_method("build"):
+            self.built = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -197,6 +201,8 @@ class Layer(Operation, Tracked):
                 "pass the rest by keyword, as in `add_weight(shape=(3,), name='w')`."
             )
         shape, initializer, dtype = (*args, *named[len(args) :])
+        if context.layer is self and not self._build_state.is_running:
+            building.note_weight_in_call(self, name, shape)
         dtype = dtype or self.variable_dtype
         if initializer is None:
             initializer = "glorot_uniform" if dtypes.is_float_dtype(dtype) else "zeros"
@@ -259,7 +265,7 @@ class Layer(Operation, Tracked):
 
     @trainable.setter
     def trainable(self, value: bool) -> None:
-        self._trainable = bool(value)
+        self._trainable = flag("trainable", value)
         for variable in self._direct_members(Variable):
             if variable._born_trainable:
                 variable.trainable = self._trainable
@@ -390,7 +396,8 @@ class Layer(Operation, Tracked):
     def _build_for(self, call: Call) -> None:
         if self._overrides_method("build"):
             with self._naming_scope():
-                self.build(**building.arguments_for(self.build, call.shapes(), self))
+                given = call.shapes() | call.mask_shapes()
+                self.build(**building.arguments_for(self.build, given, self))
         elif found := call.shapes():
             self._build_shapes = self._shapes_to_remember(found)
         self.built = True

@@ -81,6 +81,11 @@ class Network(Graph):
                 if unused := [key for key in inputs if key not in keys]:
                     warn(f"Model '{self.name}' has no inputs named {unused}; they are left out.")
                 inputs = [inputs.get(key) for key in keys]
+        elif isinstance(layout, dict) and list(layout) != sorted(layout):
+            warn(
+                f"Model '{self.name}' got a list, and takes it in the order {sorted(layout)}, not "
+                "in that of its dict of inputs; pass a dict."
+            )
         flat = tree.flatten(inputs)
         if len(flat) != len(specs):
             raise ValueError(

@@ -48,10 +48,16 @@ def _reshaped(x: Tensor, sample_shape: Shape) -> Tensor:
 class Reshape(Layer):
     """Gives each sample the shape `target_shape`, in which one size may be -1."""
 
+    _starts_built = True
+
     def __init__(self, target_shape: Shape, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         sizes = tuple(target_shape) if hasattr(target_shape, "__iter__") else (None,)
-        if None in sizes or sizes.count(-1) > 1:
+        if (
+            None in sizes
+            or sizes.count(-1) > 1
+            or any(isinstance(n, int) and n < -1 for n in sizes)
+        ):
             raise ValueError(
                 f"`target_shape` is {target_shape!r}; use a tuple of sizes with at most one -1."
             )

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from keras_lite.core import checks, masks
 from keras_lite.core.arguments import in_range, one_of, positive_int
+from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Axis, DType, Tensor
 from keras_lite.losses import pairing
@@ -39,6 +40,8 @@ class FBetaScore(Metric):
         super().__init__(dtype, name)
         self.average = one_of("average", average, (None, "micro", "macro", "weighted"))
         self.beta = in_range("beta", beta, 0)
+        if beta == 0:
+            warn("`beta` is 0, so the score ignores recall; use `Precision`, or a larger beta.")
         self.threshold = None if threshold is None else in_range("threshold", threshold, 0, 1)
 
     @property

@@ -72,6 +72,19 @@ class Model(Trainer):
         """The symbolic output, or the nest of them."""
         return super().output if self._node_graph is None else self._node_graph.outputs
 
+    @property
+    def operations(self) -> list[Any]:
+        """The layers and the ops of a functional model's graph, in the order in which they run."""
+        if "operations" in vars(self):
+            return vars(self)["operations"]
+        if self._node_graph is None:
+            raise AttributeError(f"Model '{self.name}' has no graph of operations; use `layers`.")
+        return list(self._node_graph.operations)
+
+    @operations.setter
+    def operations(self, value: Any) -> None:
+        vars(self)["operations"] = self._adopt(value)  # a subclass's own use of the name
+
     def call(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. A subclass that is no graph of layers writes it."""
         if self._node_graph is None:

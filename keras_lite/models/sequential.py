@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import jax
+
 from keras_lite import tree
-from keras_lite.core import dtypes, masks, naming, registry, serialization
-from keras_lite.core.context import context
+from keras_lite.core import dtypes, masks, naming, registry, serialization, symbolic
+from keras_lite.core.context import context, is_eager
+from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Shape
@@ -107,7 +110,17 @@ class Sequential(Model):
                 return build_by_tracing(self, {"input_shape": input_shape})
             dtype = _input_dtype(self._row[0])
             self._input_layer = InputLayer(batch_shape=input_shape, dtype=dtype)
+        elif input_shape is not None:
+            self._check_shape(tuple(input_shape), self._input_layer.batch_shape)
         self._connect_row()
+
+    def _check_shape(self, given: Shape, own: Shape) -> None:
+        differ = [None not in pair and pair[0] != pair[1] for pair in zip(given[1:], own[1:])]
+        problem = f"Sequential '{self.name}' has the input shape {own}, not {given}"
+        if len(given) == len(own) and any(differ[-1:]):
+            raise ValueError(f"{problem}; change its Input, or leave `build` out.")
+        if len(given) != len(own) or any(differ):
+            warn(f"{problem}, so `build` changes nothing; leave it out.")
 
     def _build_for(self, call: Call) -> None:
         x: Any = call.first
@@ -125,7 +138,12 @@ class Sequential(Model):
             )
         try:
             with context.using(layer=None, training=None):
-                self.build(shape)
+                self.build(given.batch_shape if given else shape)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+            # A layer needs real values, so there can be no graph. The row still runs on data.
+            if not is_eager() or symbolic.any_symbolic((x,), {}):
+                raise
+            self._build_shapes, self.built = self._shapes_to_remember(call.shapes()), True
         finally:
             if self._node_graph is None:
                 self._input_layer, self._row_tensors = given, []

@@ -17,6 +17,11 @@ from keras_lite.core.logging import message
 from keras_lite.core.operation import OpCall
 
 
+def _printable(text: str) -> str:
+    """Control characters in a name, such as a terminal's escape codes, are spelt out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 class Summary:
     """The rows and the totals that describe `model`."""
 
@@ -29,7 +34,7 @@ class Summary:
     ) -> None:
         self._expand, self._show_trainable = expand_nested, show_trainable
         self._show_links = model._is_functional and not _is_a_row(model._node_graph)
-        self.title = f'Model: "{model.name}"'
+        self.title = _printable(f'Model: "{model.name}"')
         self.header = ["Layer (type)", "Output Shape", "Param #"]
         self.header += ["Connected to"] * self._show_links + ["Trainable"] * show_trainable
         self.rows = list(self._rows(model, _in_range(_parts(model), layer_range), ""))
@@ -58,7 +63,7 @@ class Summary:
                 row.append(", ".join(f"{op.name}[{n}][{i}]" for op, n, i in sources) or "-")
             if self._show_trainable:
                 row.append("-" if not weights else "Y" if part.trainable else "N")
-            yield row
+            yield list(map(_printable, row))
             if self._expand and hasattr(part, "layers"):
                 yield from self._rows(part, _parts(part), "   " * (indent.count("   ") + 1) + "└ ")
 

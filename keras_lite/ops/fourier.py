@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core.arguments import one_of
+from keras_lite.core.arguments import one_of, positive_int
 from keras_lite.core.dtypes import is_float_dtype
 from keras_lite.core.operation import op
 from keras_lite.core.tensors import to_tensor
@@ -67,6 +67,7 @@ def _frame_positions(count: Any, length: int, stride: int) -> Tensor:
 @op
 def extract_sequences(x: Tensor, sequence_length: int, sequence_stride: int) -> Tensor:
     """Every whole window along the last axis, as two axes: windows, then their elements."""
+    positive_int("sequence_stride", sequence_stride)
     count = jax.core.max_dim((x.shape[-1] - sequence_length) // sequence_stride + 1, 0)
     return x[..., _frame_positions(count, sequence_length, sequence_stride)]
 
@@ -120,6 +121,7 @@ def istft(
     center: bool = True,
 ) -> Tensor:
     """The inverse of `stft`, cut to `length` samples if that is given."""
+    positive_int("sequence_stride", sequence_stride)
     frames = irfft(x, fft_length)
     weights = _window(window, sequence_length, fft_length, frames.dtype)
     count = frames.shape[-2]

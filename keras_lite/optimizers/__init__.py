@@ -14,8 +14,6 @@ from keras_lite.optimizers.optimizer import Optimizer
 
 def get(identifier: _Any) -> _Any:
     """The optimizer that a name or a config stands for."""
-    if isinstance(identifier, str):
-        identifier = {name.lower(): name for name in __all__}.get(identifier.lower(), identifier)
     found = _serialization.resolve(identifier, "keras.optimizers")
     if found is not None and not isinstance(found, Optimizer):
         raise ValueError(f"{identifier!r} is not a keras_lite optimizer; pass one, or its name.")

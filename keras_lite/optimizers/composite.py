@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any
@@ -45,7 +46,12 @@ class LossScaleOptimizer(Optimizer):
     ) -> None:
         if kwargs.pop("dynamic", True) is not True:
             raise ValueError("For a fixed scale, give the optimizer a `loss_scale_factor` instead.")
-        no_more("LossScaleOptimizer", kwargs)
+        # Earlier releases of Keras wrote the options of every optimizer into its config.
+        usual = inspect.signature(Optimizer.__init__).parameters
+        no_more(
+            "LossScaleOptimizer",
+            [key for key, x in kwargs.items() if key not in usual or x != usual[key].default],
+        )
         super().__init__(0.0, name=name)
         self.inner_optimizer = _checked(inner_optimizer)
         self.initial_scale = initial_scale
@@ -233,3 +239,11 @@ class MultiOptimizer(Optimizer):
 
     def _base_config(self) -> Config:
         return {"name": self.name}
+
+
+def by_rate_name(optimizer: Any) -> dict[str, Optimizer]:
+    """The optimizers inside `optimizer` that have a learning rate, by its name in the logs."""
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    if isinstance(inner, MultiOptimizer):
+        return {f"learning_rate_{own.name}": own for own in inner.optimizers}
+    return {"learning_rate": optimizer}

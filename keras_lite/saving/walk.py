@@ -107,5 +107,5 @@ def _properties(kind: type) -> set[str]:
         for base in kind.__mro__
         for name, value in vars(base).items()
         if isinstance(value, property) and not hasattr(Layer, name)
-        if not (traits.has(base, Trait.KERAS_LAYOUT) and name.startswith("_"))
+        if not (traits.has(base, Trait.KERAS_LAYOUT) and name.startswith(("_", "operations")))
     }

@@ -29,7 +29,26 @@ def _name_of(given: Any) -> str:
     return "lambda" if name == "<lambda>" else name
 
 
+def _is_any_crossentropy(given: Any) -> bool:
+    return isinstance(given, str) and given.lower() in ("crossentropy", "ce")
+
+
+class _AnyCrossentropy(losses.Loss):
+    """Holds the place of "crossentropy" until the shapes are known."""
+
+
+def _crossentropy_for(y: Tensor, y_pred: Tensor) -> losses.Loss:
+    """The loss that "crossentropy" stands for."""
+    if y_pred.ndim < 2 or y_pred.shape[-1] == 1:
+        return losses.BinaryCrossentropy()
+    if y.ndim < y_pred.ndim or y.shape[-1] == 1:
+        return losses.SparseCategoricalCrossentropy()
+    return losses.CategoricalCrossentropy()
+
+
 def _as_loss(given: Any) -> losses.Loss:
+    if _is_any_crossentropy(given):
+        return _AnyCrossentropy(name=given)
     found = losses.get(given)
     if isinstance(found, losses.Loss):
         return found
@@ -53,7 +72,7 @@ class CompiledLoss:
     def __init__(self, loss: Any, weights: Any, output_names: Sequence[str] | None) -> None:
         self._given, self._weights, self._names = loss, weights, output_names
         for item in tree.flatten(loss):  # a misspelt name should fail in `compile`
-            if item is not None:
+            if item is not None and not _is_any_crossentropy(item):
                 losses.get(item)
         self.built = False
         self.metrics: list[metrics.Metric] = []
@@ -70,6 +89,7 @@ class CompiledLoss:
             self._terms += [
                 (path, _as_loss(item), w) for item, w in zip(found, factors, strict=True)
             ]
+        outputs.scored = list(dict.fromkeys(path for path, _, _ in self._terms))
         if len(self._terms) > 1:
             labels = _distinct([outputs.label(path, loss.name) for path, loss, _ in self._terms])
             with eagerly(), context.using(path=""):
@@ -85,6 +105,8 @@ class CompiledLoss:
             if y is None and _needs_targets(loss):
                 _target(self._outputs, y, path, "the loss")
             target = None if y is None else _target(self._outputs, y, path, "the loss")
+            if isinstance(loss, _AnyCrossentropy):
+                loss = _crossentropy_for(_target(self._outputs, y, path, "the loss"), prediction)
             value = loss(
                 target, prediction, self._outputs.pick(sample_weight, path, "sample_weight")
             )
@@ -122,7 +144,8 @@ def _only_losses(outputs: Outputs, given: Any) -> dict[Path, Any]:
         parts = outputs.spread(given, "loss")
     except ValueError:  # a step of the user's own may arrange its losses in any way
         return {}
-    return {path: losses.get(x[0]) for path, item in parts if len(x := tree.flatten(item)) == 1}
+    single = {path: x[0] for path, item in parts if len(x := tree.flatten(item)) == 1}
+    return {p: _as_loss(x) if _is_any_crossentropy(x) else losses.get(x) for p, x in single.items()}
 
 
 def _as_metric(given: Any, y: Any, y_pred: Any, loss: Any) -> metrics.Metric:
@@ -163,6 +186,7 @@ class CompiledMetrics(metrics.Metric):
         """Match the metrics to the outputs, whose shapes say what "accuracy" means."""
         outputs = self._outputs = Outputs(y_pred, self._names)
         vars(self)["_losses"] = _only_losses(outputs, self._loss)
+        outputs.scored = [path for path, loss in self._losses.items() if loss is not None]
         terms = []
         for is_weighted, given in enumerate(self._given):
             argument = "weighted_metrics" if is_weighted else "metrics"
@@ -174,7 +198,7 @@ class CompiledMetrics(metrics.Metric):
                     terms.append((path, metric, is_weighted))
         names: list[str] = []
         for path, metric, is_weighted in terms:
-            prefix = outputs.label(path, "") if len(outputs.paths) > 1 else ""
+            prefix = outputs.metric_label(path)
             prefix = f"{prefix}_" if prefix else ""
             is_clash = is_weighted and prefix + metric.name in names
             names.append(f"{prefix}{'weighted_' * is_clash}{metric.name}")

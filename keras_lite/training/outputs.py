@@ -24,6 +24,13 @@ def _children(structure: Any) -> dict[Any, Any]:
     return dict(zip(getattr(structure, "_fields", range(len(structure))), structure))
 
 
+def _is_for_whole_and_parts(given: Any, layout: Any) -> bool:
+    """Whether `given` is like `[loss of both, (loss of one, loss of the other)]`, for a pair."""
+    is_flat = isinstance(layout, tuple) and not any(map(tree.is_nested, layout))
+    sizes = [len(item) for item in given if tree.is_nested(item)]
+    return is_flat and isinstance(given, list) and len(layout) in sizes
+
+
 class Outputs:
     """The layout of a model's outputs. `names` are those of the layers that make them, if known."""
 
@@ -32,12 +39,21 @@ class Outputs:
         self.paths = [path for path, _ in tree.flatten_with_path(y_pred)]
         is_named = names is not None and len(names) == len(self.paths)
         self.names = dict(zip(self.paths, names)) if names and is_named else {}
+        #: The outputs that have a loss. A list of targets may leave out the others.
+        self.scored = self.paths
 
     def label(self, path: Path, fallback: str) -> str:
         """What results of the output at `path` are logged under."""
         if not path or isinstance(path[-1], int):
             path = (*path[:-1], self.names.get(path, fallback))
         return "/".join(map(str, path))
+
+    def metric_label(self, path: Path) -> str:
+        """`label`, for metrics. In a deep nest they bear the name of the output's layer alone."""
+        if len(self.paths) == 1:
+            return ""
+        is_deep = any(len(other) > 1 for other in self.paths)
+        return self.names[path] if is_deep and path in self.names else self.label(path, "")
 
     def spread(self, given: Any, argument: str) -> list[tuple[Path, Any]]:
         """Pair the parts of `given` with outputs: by structure, name, position or one for all."""
@@ -64,6 +80,9 @@ class Outputs:
                     raise ValueError(f"`{argument}` names the unknown output {key!r}; {fix}.")
         elif not tree.is_nested(given) or not tree.is_nested(layout):
             yield path, given
+        elif argument == "loss" and path and _is_for_whole_and_parts(given, layout):
+            for item in given:
+                yield from self._descend(item, layout, path, argument)
         elif isinstance(layout, (list, tuple)) and len(given) == len(layout):
             for (key, child), item in zip(_children(layout).items(), given):
                 yield from self._descend(item, child, (*path, key), argument)
@@ -89,6 +108,8 @@ class Outputs:
                 return data[self.names[path]]
             if path and isinstance(path[0], str):
                 return at(data, path) if path[0] in data else None
+        elif len(data) == len(self.scored) < len(self.paths) and set(self.scored) < {*self.paths}:
+            return dict(zip(self.scored, data)).get(path)
         if not is_leaf:
             return at(data, path)
         if len(self.paths) == 1:

@@ -182,7 +182,9 @@ class Trainer(Layer):
         return not self.run_eagerly and self.jit_compile
 
     def _has_own_call(self) -> bool:
-        return not traits.method_has(self, "call", Trait.CONVENTIONAL)
+        owner = next(cls for cls in type(self).__mro__ if "call" in vars(cls))
+        is_borrowed = not (issubclass(owner, Trainer) or issubclass(Trainer, owner))
+        return is_borrowed or not traits.method_has(self, "call", Trait.CONVENTIONAL)
 
     def _can_be_called(self) -> bool:
         return self._node_graph is not None or self._has_own_call()

@@ -313,7 +313,7 @@ def bincount(
     checks.require(arr >= 0, arr, "`bincount` got {value}; pass numbers that are not negative.")
     length, most = static(minlength) or 0, static(maxlength)
     if length != most:
-        length = builtins.max(length, static(arr.max(initial=-1)) + 1)
+        length = builtins.max(length, static(arr.astype("int32").max(initial=-1)) + 1)
         length = length if most is None else builtins.min(length, most)
     weights = jnp.ones(arr.shape, as_dtype(dtype).dtype) if weights is None else weights
     count = functools.partial(jax.ops.segment_sum, num_segments=length)

@@ -234,6 +234,8 @@ class MultiHeadAttention(HeadedAttention):
         super().__init__(arguments(locals()), **kwargs)
         self.num_heads = positive_int("num_heads", num_heads)
         self.key_dim = positive_int("key_dim", key_dim)
+        if value_dim == 0:
+            warn("`value_dim` is 0, which counts as `key_dim`; pass None, or a positive integer.")
         self.value_dim = positive_int("value_dim", value_dim or key_dim)
         self._output_shape = _as_tuple("output_shape", output_shape, 1)
         self.attention_axes: Any = _as_tuple("attention_axes", attention_axes, -99)

@@ -18,6 +18,10 @@ class _ConvTranspose(BaseConv):
         super()._init(kwargs, **arguments)
         if output_padding is not None:
             output_padding = int_tuple("output_padding", output_padding, self.rank, minimum=0)
+            if any(extra >= step for extra, step in zip(output_padding, self.strides)):
+                raise ValueError(
+                    f"`output_padding` is {output_padding}; keep it under the strides."
+                )
         self.output_padding = output_padding
 
     def _build_kernels(self, channels: int) -> int:

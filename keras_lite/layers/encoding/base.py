@@ -89,9 +89,16 @@ class HostLayer(Layer):
         return jax.pure_callback(run, result, operands, vmap_method="sequential")
 
 
+def is_whole(data: Any) -> bool:
+    """Whether `data` is one array of rows, as opposed to something that yields batches."""
+    if isinstance(data, (list, tuple)):
+        return not data or any(getattr(item, "ndim", 0) < 2 for item in data)
+    return hasattr(data, "shape") or isinstance(data, (range, str))
+
+
 def batches(data: Any, size: int | None = None, steps: int | None = None) -> Iterator[np.ndarray]:
     """The arrays that `adapt` sees: slices of `data`, or the x of each batch that it yields."""
-    if hasattr(data, "shape") or isinstance(data, (list, tuple, range, str)):
+    if is_whole(data):
         column = columns.as_column([data] if isinstance(data, str) else data)
         size = size or (32 if steps else 4096)
         items: Iterator[Any] = (column[i : i + size] for i in range(0, len(column), size))

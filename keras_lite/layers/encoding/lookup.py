@@ -25,6 +25,7 @@ from keras_lite.layers.encoding.base import (
     encode,
     encoded_shape,
     integers,
+    is_whole,
 )
 
 _UNKNOWN = -2  # -1 is the id of a masked token, where the output has no place for one
@@ -192,7 +193,9 @@ class _Lookup(HostLayer):
         """Learn the vocabulary from an array or a dataset, most frequent tokens first."""
         self.reset_state()
         for batch in batches(data, steps=steps):
-            self.update_state(batch)
+            # Each entry of a vector is a document, but a dataset's vector is one.
+            is_vector = is_whole(data) and batch.ndim == 1 and not columns.is_ragged(batch)
+            self.update_state(batch[:, None] if is_vector else batch)
         self.finalize_state()
 
     def reset_state(self) -> None:

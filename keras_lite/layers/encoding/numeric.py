@@ -18,7 +18,7 @@ from keras_lite.core.types import Axis, Config, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.hostdata import columns
 from keras_lite.hostdata.text import is_text
-from keras_lite.layers.encoding.base import MODES, batches, encode, encoded_shape
+from keras_lite.layers.encoding.base import MODES, batches, encode, encoded_shape, is_whole
 from keras_lite.layers.layer import Layer
 
 
@@ -237,7 +237,10 @@ class Normalization(Layer):
         """Learn the mean and the variance from an array or a batched dataset, in one pass."""
         if self.input_mean is not None:
             raise ValueError("This layer has a fixed `mean` and `variance`; drop them to adapt it.")
-        shape = np.shape(data) if isinstance(data, (list, tuple)) else getattr(data, "shape", ())
+        is_list = isinstance(data, (list, tuple))
+        if is_list and not is_whole(data) and self.built and data[0].ndim < len(self._shape):
+            data = np.stack(data)  # examples, such as images, and not batches
+        shape = np.shape(data) if is_list and is_whole(data) else getattr(data, "shape", ())
         # A vector, whose only axis is kept, has to arrive in one piece.
         rows = max(2**20 // max(math.prod(shape[1:]), 1), 1) if len(shape) > 1 else 2**62
         count, mean, squares = 0, 0.0, 0.0

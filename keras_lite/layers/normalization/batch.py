@@ -104,7 +104,9 @@ class BatchNormalization(ScaledNormalization):
                 f"{x.shape}; give the mask the leading axes, without the features'."
             )
         axis, where = self.axis % x.ndim, None
-        if mask is not None:
+        if mask is not None and mask.shape == x.shape[: mask.ndim]:
+            where = masks.leading(mask.astype(bool), x.ndim)
+        elif mask is not None:  # it leaves out the features' axis
             where = jnp.expand_dims(masks.leading(mask.astype(bool), x.ndim - 1), axis)
         return tuple(i for i in range(x.ndim) if i != axis), where
 

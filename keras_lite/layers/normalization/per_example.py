@@ -140,6 +140,8 @@ class RMSNormalization(Layer):
 class UnitNormalization(Layer):
     """Scales each example to a Euclidean norm of 1 over `axis`."""
 
+    _starts_built = True
+
     def __init__(self, axis: Axis = -1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.axis = axis if isinstance(axis, int) else _as_list(axis)

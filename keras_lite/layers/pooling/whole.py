@@ -17,6 +17,7 @@ from keras_lite.ops.nn.arguments import widened
 
 class _GlobalPooling(Layer):
     rank: int
+    _starts_built = True
 
     def __init__(
         self, data_format: str | None = None, keepdims: bool = False, **kwargs: Any

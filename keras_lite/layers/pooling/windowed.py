@@ -15,6 +15,7 @@ from keras_lite.ops.nn.arguments import Sizes, as_padding
 
 class _Pooling(Layer):
     rank: int
+    _starts_built = True
 
     def __init__(
         self,

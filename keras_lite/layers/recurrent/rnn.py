@@ -49,8 +49,12 @@ class StackedRNNCells(Enclosing):
         return _output_size(self.cells[-1])
 
     def get_initial_state(self, batch_size: int | None = None) -> list[Any]:
-        """A list of states for each cell."""
-        return [_initial_state(cell, batch_size, self.compute_dtype) for cell in self.cells]
+        """Each cell's states: a list, or a tensor if all that the cell gives is one size."""
+        states = [_initial_state(cell, batch_size, self.compute_dtype) for cell in self.cells]
+        return [
+            own if hasattr(cell, "get_initial_state") or tree.is_nested(cell.state_size) else own[0]
+            for cell, own in zip(self.cells, states)
+        ]
 
     def build(self, input_shape: Shape) -> None:
         for cell in self.cells:

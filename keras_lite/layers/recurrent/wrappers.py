@@ -116,8 +116,10 @@ class TimeDistributed(AlongTime, Wrapper):
                 f"input's batch and time, {inputs.shape[:2]}."
             )
 
-        # A mask of whole steps says nothing about what is inside one.
-        steps = inputs, mask if mask is not None and mask.ndim > 2 else None
+        # A mask of whole steps says nothing about what is inside one, so only a layer that the
+        # user wrote, and that cannot hand it on as one of time, is given it.
+        is_passed = mask is not None and (mask.ndim > 2 or _reads_mask_itself(self.layer))
+        steps = inputs, mask if is_passed else None
         if all(_treats_rows_alone(layer, training) for layer in self.layer._flatten_layers()):
             outputs, inner, behind = self._apply(
                 jax.tree.map(lambda x: lax.collapse(x, 0, 2), steps)
@@ -145,7 +147,8 @@ class TimeDistributed(AlongTime, Wrapper):
         """The layer's outputs for one step, with their masks and their logits."""
         x, mask = step
         given = {"mask": mask} if mask is not None and _takes_mask(self.layer) else {}
-        carried = None if Quirk.INNER_MASK_LOST in self._quirks else mask
+        is_inner = mask is not None and mask.ndim > 1
+        carried = mask if is_inner and Quirk.INNER_MASK_LOST not in self._quirks else None
         outputs = self.layer(masks.with_mask(x, carried), **given)
         flat = tree.flatten(outputs)
         return outputs, [masks.get_mask(y) for y in flat], logits.of_each(outputs)
@@ -165,6 +168,12 @@ def _transposed(structure: Any) -> Any:
 
 def _takes_mask(layer: Layer) -> bool:
     return "mask" in named_parameters(type(layer).call)
+
+
+def _reads_mask_itself(layer: Layer) -> bool:
+    inner = layer._flatten_layers()[1:]
+    is_own = not traits.method_has(layer, "call", Trait.CONVENTIONAL)
+    return is_own and _takes_mask(layer) and not any(map(_takes_mask, inner))
 
 
 def _treats_rows_alone(layer: Any, training: bool | None) -> bool:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from numbers import Integral
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from keras_lite.core import shapes
 from keras_lite.core.arguments import one_of
 from keras_lite.core.operation import op
+from keras_lite.core.settings import resolve_data_format
+from keras_lite.core.symbolic import OPS, KerasTensor
 from keras_lite.core.types import Tensor
 from keras_lite.ops.image.layout import as_batch, narrowed, widened
 
@@ -104,7 +109,23 @@ def _margins(length: Any, sign: int, **given: Any) -> tuple[Any, Any, Any]:
     return before, after, target
 
 
-@op
+def _margins_spec(name: str, sign: int, *args: Any, **kwargs: Any) -> Any:
+    """An unknown size is taken to be one that fits the target, which a probe need not be."""
+    given = inspect.signature(OPS[name]).bind(*args, **kwargs).arguments
+    images = given.pop("images")
+    shape, kind = list(images.shape), "padding" if sign > 0 else "cropping"
+    first = -3 if resolve_data_format(given["data_format"]) == "channels_last" else -2
+    for axis, (size, *sides) in enumerate(
+        [("height", "top", "bottom"), ("width", "left", "right")]
+    ):
+        if shape[first + axis] is None and (target := given[f"target_{size}"]) is not None:
+            shape[first + axis] = target - sign * sum(
+                given[f"{side}_{kind}"] or 0 for side in sides
+            )
+    return shapes.infer(functools.partial(OPS[name], **given), KerasTensor(shape, images.dtype))
+
+
+@op(spec=functools.partial(_margins_spec, "crop_images", -1))
 def crop_images(
     images: Tensor,
     top_cropping: int | None = None,
@@ -125,7 +146,7 @@ def crop_images(
     return restore(jax.lax.dynamic_slice(x, (0, top, left, 0), shape))
 
 
-@op
+@op(spec=functools.partial(_margins_spec, "pad_images", 1))
 def pad_images(
     images: Tensor,
     top_padding: int | None = None,

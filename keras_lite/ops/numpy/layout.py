@@ -174,7 +174,11 @@ def view(x: Tensor, dtype: DType = None) -> Tensor:
     return x.view(requested(dtype) or x.dtype)
 
 
-@op
+def _diag_spec(x: Any, k: int = 0) -> Any:
+    return _diagonal_spec(x, k) if x.ndim == 2 else NotImplemented
+
+
+@op(spec=_diag_spec)
 def diag(x: Tensor, k: int = 0) -> Tensor:
     """Diagonal `k` of a matrix, or the matrix that has a vector as its diagonal `k`."""
     return jnp.diag(x, k)
@@ -186,7 +190,15 @@ def diagflat(x: Tensor, k: int = 0) -> Tensor:
     return jnp.diagflat(x, k)
 
 
-@op
+def _diagonal_spec(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    """Probes would find the known side to be the shorter."""
+    axes = np.lib.array_utils.normalize_axis_tuple((axis1, axis2), x.ndim)
+    if all(x.shape[axis] is not None for axis in axes):
+        return NotImplemented
+    return KerasTensor((*(n for i, n in enumerate(x.shape) if i not in axes), None), x.dtype)
+
+
+@op(spec=_diagonal_spec)
 def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The diagonals across two axes, which give way to one new last axis."""
     return jnp.diagonal(x, offset, axis1, axis2)

@@ -6,7 +6,9 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from keras_lite.core import shapes
 from keras_lite.core.operation import op
+from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Tensor
 from keras_lite.ops import sparse
 
@@ -23,7 +25,24 @@ def matmul(x1: Tensor, x2: Tensor) -> Tensor:
     return sparse.lifted(lambda a, b: jnp.matmul(a, b, preferred_element_type=wide), x1, x2)
 
 
-@op
+def _einsum_spec(subscripts: str, *operands: Any, **kwargs: Any) -> Any:
+    """An unknown size takes the one that its letter has in another operand."""
+    labels = []
+    for term, x in zip(subscripts.replace(" ", "").split("->")[0].split(","), operands):
+        before, _, after = term.partition("...")
+        labels.append([*before, *range(len(before + after) - len(x.shape), 0), *after])
+    axes = [list(zip(own, x.shape)) for own, x in zip(labels, operands)]
+    known = {label: n for own in axes for label, n in own if n not in (None, 1)}
+    filled = [
+        KerasTensor([known.get(label) if n is None else n for label, n in own], x.dtype)
+        for own, x in zip(axes, operands)
+    ]
+    if [x.shape for x in filled] == [tuple(x.shape) for x in operands]:
+        return NotImplemented
+    return shapes.infer(lambda *arrays: einsum(subscripts, *arrays, **kwargs), *filled)
+
+
+@op(spec=_einsum_spec)
 def einsum(subscripts: str, *operands: Tensor, **kwargs: Any) -> Tensor:
     """The sum of products that `subscripts` spells, such as "ij,jk->ik". int8 gives int32."""
     if all(x.dtype == jnp.int8 for x in operands):

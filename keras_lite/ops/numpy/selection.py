@@ -94,9 +94,9 @@ def argsort(x: Tensor, axis: int | None = -1) -> Tensor:
 
 
 @op
-def argpartition(x: Tensor, kth: int, axis: int = -1) -> Tensor:
+def argpartition(x: Tensor, kth: int, axis: int | None = -1) -> Tensor:
     """Positions that put the `kth` least value in its sorted place, with no greater one before."""
-    return jnp.argpartition(x, kth, axis)
+    return jnp.argpartition(x.ravel(), kth) if axis is None else jnp.argpartition(x, kth, axis)
 
 
 @op
@@ -172,7 +172,7 @@ def bincount(x: Tensor, weights: Tensor = None, minlength: int = 0, sparse: bool
     In compiled code there are exactly `minlength` counts, so it must exceed every value.
     """
     if not isinstance(x, jax.core.Tracer):
-        minlength = max(minlength, int(x.max(initial=-1)) + 1)
+        minlength = max(minlength, int(x.max()) + 1 if x.size else 0)
     elif not minlength:
         raise ValueError("`bincount` cannot size its result in compiled code; pass `minlength`.")
     checks.require_indices(x, minlength, f"`bincount` got {{value}}; use 0 to {minlength - 1}.")
