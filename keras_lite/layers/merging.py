@@ -64,7 +64,9 @@ class _Merge(Layer):
 
     def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor | None:
         """The steps that count in any input or, with `everywhere`, in all."""
-        return ~_union([m == 0 for m in each if m is not None]) if everywhere else _union(each)
+        if everywhere:
+            return _union([m == 0 for m in each if m is not None]) == 0
+        return _union(each)
 
     def _warn_if_lost(self, call: Call, outputs: list[Any]) -> None:
         if self._loses_mask(call.first) and Quirk.MERGE_INTERSECTS_MASKS not in self._quirks:

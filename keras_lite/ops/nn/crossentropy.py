@@ -64,7 +64,8 @@ def class_logs(output: Tensor, from_logits: bool, axis: int) -> Tensor:
         return jnp.log(_clipped(x / jnp.where(total == 0, 1, total)))
     last = axis % x.ndim - x.ndim
     is_scaled = found.axes == (last,) and found.values.shape[last:] == x.shape[last:]
-    return exact_log(output) if is_scaled else jax.nn.log_softmax(exact_log(output), axis)
+    logs = found.log().reshape(x.shape)
+    return logs if is_scaled else jax.nn.log_softmax(logs, axis)
 
 
 @op
