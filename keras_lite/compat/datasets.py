@@ -24,7 +24,8 @@ _FUNCTIONS = (
     "key_func",
     "element_length_func",
 )
-_DATA = ("tensors", "initial_state", "padding_values")
+_DATA = ("tensors", "padding_values")
+_NUMBERS: dict[type, Any] = {int: np.int32, float: np.float32}
 
 
 def as_numpy(element: Any) -> Any:
@@ -92,6 +93,10 @@ def _argument(name: str, value: Any) -> Any:
         function = functools.partial(_on_tensors, value)
         vars(function)["__name__"] = getattr(value, "__name__", type(value).__name__)
         return function
+    if name == "initial_state":
+        return tree.map_structure(
+            lambda x: _NUMBERS[type(x)](x) if type(x) in _NUMBERS else x, value
+        )
     is_number = getattr(value, "shape", None) == () and name not in _DATA
     return np.asarray(value).item() if is_number else value
 

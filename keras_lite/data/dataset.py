@@ -400,7 +400,7 @@ class Dataset:
         """The elements of `reduce_func(key, window)`, for windows of elements that share a key."""
         if (window_size is None) == (window_size_func is None):
             raise ValueError("Pass one of `window_size` and `window_size_func`.")
-        size: Any = window_size_func or (lambda key: window_size)
+        size: Any = window_size_func or (lambda key: positive_int("window_size", window_size))
 
         def reduced(items: Iterator[Any]) -> Stream:
             for key, group in steps.grouped(items, _on_host(key_func), size):
@@ -647,7 +647,7 @@ class Dataset:
         found = specs.describe(self._first(4))
         given = [] if source is None else optree.tree_leaves(source.element_spec)
         if source is not None and all(spec.shape and spec.shape[0] is None for spec in given):
-            rows = len(optree.tree_leaves(source._first(1))[0])
+            rows = len(optree.tree_leaves(source._first(1)[0])[0])
             return specs.with_open_rows(found, rows)
         return specs.with_open_rows(found) if rows_vary else found
 

@@ -41,6 +41,7 @@ class FileDataset(Dataset):
         one_of("compression_type", compression_type, _COMPRESSIONS)
 
         def items(path: str) -> Stream:
+            file: Any
             with open(path, "rb", buffer_size or -1) as file:
                 if not compression_type and file.peek(3).startswith(b"\x1f\x8b\x08"):
                     raise ValueError(f"{path} is compressed; pass `compression_type='GZIP'`.")

@@ -80,7 +80,8 @@ def chosen(streams: list[Stream], choose: Callable[[list[int]], Any], stop: bool
 def rebatched(batches: Iterator[Any], sizes: Sequence[int], drop_remainder: bool) -> Stream:
     """Yield the rows of `batches` in new batches, whose sizes cycle through `sizes`."""
     wanted = itertools.cycle(sizes)
-    size, count, held = next(wanted), 0, []
+    size, count = next(wanted), 0
+    held: list[Any] = []
 
     def cut(batch: Any, rows: slice) -> Any:
         return optree.tree_map(lambda part: part[rows], batch)

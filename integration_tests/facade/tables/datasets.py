@@ -39,6 +39,7 @@ list(pairs.filter(lambda x, y: tf.reduce_sum(x) > 0).prefetch(tf.data.experiment
 [list(numbers.take(tf.constant(4, tf.int64)).skip(1).repeat(2).shard(2, 1).enumerate(5))]
 [list(numbers.take_while(lambda n: n < 3).concatenate(numbers).unique())]
 [numbers.reduce(np.int64(0), lambda total, n: total + n), pairs.batch(9).get_single_element()]
+pairs.reduce((0.0, 0), lambda state, row: (state[0] + row[0][0], state[1] + 1))
 list(numbers.scan(np.int64(1), lambda state, n: (state * 2, state + n)))
 [list(window) for window in numbers.window(3, shift=2, stride=2)]
 list(pairs.window(2, 1, drop_remainder=True).flat_map(lambda a, b: Dataset.zip((a, b)).batch(2)))

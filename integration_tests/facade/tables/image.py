@@ -96,6 +96,17 @@ raises(lambda: tf.image.random_crop(x, [10, 3, 3]))
 raises(lambda: tf.image.random_contrast(x, 2, 1))
 
 
+def flips(prepare):
+    """Reading a string keeps a `map` from being compiled, which must not change its draws."""
+    rows = tf.data.Dataset.from_tensor_slices(["1"] * 40)
+    mapped = rows.map(lambda text: tf.image.random_flip_left_right(pair * prepare(text), seed=1))
+    return np.array(list(mapped))
+
+
+compiled, plain = flips(lambda text: 1.0), flips(tf.strings.to_number)
+[np.array_equal(compiled, plain), len(np.unique(compiled, axis=0))]
+
+
 def stateless(function, *args):
     """The shape of a result, and that it depends on the seed alone."""
     results = [np.hstack(list(map(np.ravel, function(*args, seed=(i // 2, 7))))) for i in range(16)]

@@ -12,7 +12,7 @@ import numpy as np
 from keras_lite.compat.tensorflow import _image_colors as colors
 from keras_lite.compat.tensorflow._image_files import adjust_jpeg_quality
 from keras_lite.compat.tensorflow._image_sizes import flip_left_right, flip_up_down, size_of, window
-from keras_lite.compat.tensorflow._op import Own, defined, ints, known, op, static
+from keras_lite.compat.tensorflow._op import Own, defined, ints, known, op, static, xp
 from keras_lite.compat.tensorflow.random import draw_key
 from keras_lite.core.types import Tensor
 
@@ -45,11 +45,17 @@ def _between(low: float, high: float, seed: Any, least: float = -math.inf) -> Te
     return _uniform(1, seed)[0] * (high - low) + low
 
 
+def _adjusted(adjust: Any, image: Tensor, amount: Tensor) -> Tensor:
+    """Two NumPy operands are already as the op would make them."""
+    is_ready = xp.module is np and isinstance(amount, np.generic)
+    return (adjust.__wrapped__ if is_ready else adjust)(image, amount)
+
+
 def _sometimes(flip: Any, image: Tensor, seed: Any) -> Tensor:
     size_of(image)
     chosen = _uniform(len(image) if image.ndim == 4 else 1, seed) < 0.5
     if isinstance(chosen, np.ndarray) and len(chosen) == 1:
-        return flip(image) if chosen[0] else image
+        return flip.__wrapped__(image) if chosen[0] else image
     where = np.where if all(isinstance(x, np.ndarray) for x in (chosen, image)) else jnp.where
     return where(chosen.reshape(-1, *[1] * (image.ndim - 1)), flip(image), image)
 
@@ -82,25 +88,25 @@ def random_crop(value: Tensor, size: Any, seed: Any = None) -> Tensor:
 @op(stay=True)
 def random_brightness(image: Tensor, max_delta: float, seed: Any = None) -> Tensor:
     """`adjust_brightness` by up to `max_delta` either way. A batch shares one draw, as below."""
-    return colors.adjust_brightness(image, _between(-max_delta, max_delta, seed))
+    return _adjusted(colors.adjust_brightness, image, _between(-max_delta, max_delta, seed))
 
 
 @op(stay=True)
 def random_contrast(image: Tensor, lower: float, upper: float, seed: Any = None) -> Tensor:
     """`adjust_contrast` by a factor from `lower` to `upper`."""
-    return colors.adjust_contrast(image, _between(lower, upper, seed, 0))
+    return _adjusted(colors.adjust_contrast, image, _between(lower, upper, seed, 0))
 
 
 @op(stay=True)
 def random_saturation(image: Tensor, lower: float, upper: float, seed: Any = None) -> Tensor:
     """`adjust_saturation` by a factor from `lower` to `upper`."""
-    return colors.adjust_saturation(image, _between(lower, upper, seed, 0))
+    return _adjusted(colors.adjust_saturation, image, _between(lower, upper, seed, 0))
 
 
 @op(stay=True)
 def random_hue(image: Tensor, max_delta: float, seed: Any = None) -> Tensor:
     """`adjust_hue` by up to `max_delta` either way."""
-    return colors.adjust_hue(image, _between(-max_delta, max_delta, seed))
+    return _adjusted(colors.adjust_hue, image, _between(-max_delta, max_delta, seed))
 
 
 @op(stay=True)

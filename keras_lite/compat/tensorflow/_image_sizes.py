@@ -59,7 +59,8 @@ def resize(
     if len(new := ints(size)) != 2 or not all(n >= 1 and n == int(n) for n in new):
         raise ValueError(f"`size` is {size!r}; use two positive integers, height and width.")
     if preserve_aspect_ratio:
-        new = np.round(np.min(np.float32(new) / np.float32(old)) * np.float32(old)).clip(1)
+        sides = np.array(old, "float32")
+        new = np.round(np.min(np.array(new, "float32") / sides) * sides).clip(1)
     height, width = map(int, new)
     return resized(images, (height, width), check_interpolation(method), "stretch", antialias)
 
@@ -200,7 +201,8 @@ def extract_patches(images: Tensor, sizes: Any, strides: Any, rates: Any, paddin
     if any(len(x) != 4 or x[0] != 1 or x[3] != 1 for x in given):
         raise ValueError(f"`sizes`, `strides` and `rates` are {given}; use [1, rows, columns, 1].")
     padding = one_of("padding", padding, ("VALID", "SAME")).lower()
-    return patches.extract_patches(images, *(x[1:3] for x in given), padding, LAST)
+    size, step, rate = (x[1:3] for x in given)
+    return patches.extract_patches(images, size, step, rate, padding, LAST)
 
 
 __all__ = [name for name in defined(globals()) if name not in ("size_of", "window")]

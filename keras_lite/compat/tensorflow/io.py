@@ -20,23 +20,23 @@ from keras_lite.data.files import TFRecordWriter as TFRecordWriter
 gfile = Namespace("io.gfile", **{name: getattr(_gfile, name) for name in _gfile.__all__})
 
 
-def _path(filename: Any) -> Path:
+def _path(filename: Any) -> str:
     if is_compiling():
         raise NeedsValues("Compiled code would use a file only once; do that outside of it.")
-    return Path(_gfile.local(one(convert(filename)) if hasattr(filename, "ndim") else filename))
+    return _gfile.local(one(convert(filename)) if isinstance(filename, np.ndarray) else filename)
 
 
 def read_file(filename: Any, name: Any = None) -> Any:
     """The bytes of a file."""
-    path = _path(filename)
-    contents = HostBytes(path.read_bytes())
-    vars(contents)["path"] = str(path)  # for a decoder's message
+    with open(path := _path(filename), "rb", buffering=0) as file:
+        contents = HostBytes(file.read())
+    vars(contents)["path"] = path  # for a decoder's message
     return contents
 
 
 def write_file(filename: Any, contents: Any, name: Any = None) -> None:
     """Write one string to a file, and make its folder if need be."""
-    path, (data, _) = _path(filename), contents_of(convert(contents))
+    path, (data, _) = Path(_path(filename)), contents_of(convert(contents))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
 

@@ -64,8 +64,10 @@ class TextFileInitializer(KeyValueTensorInitializer):
             texts = lines if index < 0 else [line.split(delimiter)[index] for line in lines]
             return texts if dtype == "string" else [number(text, dtype.dtype) for text in texts]
 
-        kinds = as_dtype(key_dtype), as_dtype(value_dtype)
-        super().__init__(*map(column, (key_index, value_index), kinds), *kinds)
+        keys, values = map(
+            column, (key_index, value_index), map(as_dtype, (key_dtype, value_dtype))
+        )
+        super().__init__(keys, values, key_dtype, value_dtype)
 
 
 class StaticHashTable:

@@ -217,7 +217,7 @@ class ImageDataGenerator:
             x, **given, fill_mode=self.fill_mode, cval=self.cval, order=self.interpolation_order
         )
         x = x if intensity is None else transforms.apply_channel_shift(x, intensity)
-        x = np.flip(x, [axis for axis, flip in zip(axes, flips) if flip])
+        x = np.flip(x, tuple(axis for axis, flip in zip(axes, flips) if flip))
         if brightness is None:
             return x
         usual = 0 if resolve_data_format(None) == "channels_first" else 2

@@ -200,7 +200,8 @@ class _Files(_Augmenting):
         return images.img_to_array(images.load_img(self.filepaths[row], *options), self.data_format)
 
     def _get_batches_of_transformed_samples(self, index_array: np.ndarray) -> Any:
-        x, y = self._images(index_array), None
+        x = self._images(index_array)
+        y: Any
         if self.class_mode is None:
             return x
         if self.class_mode == "input":
