@@ -22,6 +22,7 @@ from keras_lite import (
     ops,
     optimizers,
     preprocessing,
+    quantizers,
     random,
     regularizers,
     saving,
@@ -45,18 +46,20 @@ from keras_lite.losses import Loss
 from keras_lite.metrics import Metric
 from keras_lite.models import Model, Sequential
 from keras_lite.optimizers import Optimizer
+from keras_lite.quantizers import Quantizer
 from keras_lite.regularizers import Regularizer
 from keras_lite.utils.scopes import SymbolicScope, device
 
 # Spelled out, because type checkers take every other imported name to be private.
 __all__ = [
     "DTypePolicy", "FloatDTypePolicy", "Function", "Initializer", "Input", "InputSpec",
-    "KerasTensor", "Layer", "Loss", "Metric", "Model", "Operation", "Optimizer", "Regularizer",
-    "RematScope", "Sequential", "StatelessScope", "SymbolicScope", "Variable", "activations",
-    "applications", "backend", "callbacks", "compat", "config", "constraints", "data", "datasets",
-    "device", "distribution", "dtype_policies", "initializers", "layers", "legacy", "losses",
-    "metrics", "mixed_precision", "models", "name_scope", "ops", "optimizers", "preprocessing",
-    "random", "regularizers", "remat", "saving", "text", "tree", "utils", "version", "wrappers",
+    "KerasTensor", "Layer", "Loss", "Metric", "Model", "Operation", "Optimizer", "Quantizer",
+    "Regularizer", "RematScope", "Sequential", "StatelessScope", "SymbolicScope", "Variable",
+    "activations", "applications", "backend", "callbacks", "compat", "config", "constraints",
+    "data", "datasets", "device", "distribution", "dtype_policies", "initializers", "layers",
+    "legacy", "losses", "metrics", "mixed_precision", "models", "name_scope", "ops", "optimizers",
+    "preprocessing", "quantizers", "random", "regularizers", "remat", "saving", "text", "tree",
+    "utils", "version", "wrappers",
 ]  # fmt: skip
 __version__ = "0.1.0"
 

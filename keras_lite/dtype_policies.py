@@ -7,13 +7,18 @@ from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 from keras_lite.core import dtypes, masks, registry, serialization, settings
+from keras_lite.core.arguments import one_of, positive_int
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.tensors import is_tensor, to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, DType, Identifier
 from keras_lite.core.watch import revision
 
-__all__ = ["DTypePolicy", "DTypePolicyMap", "FloatDTypePolicy", "deserialize", "get", "serialize"]
+__all__ = [
+    "AWQDTypePolicy", "DTypePolicy", "DTypePolicyMap", "FloatDTypePolicy", "GPTQDTypePolicy",
+    "Int4DTypePolicy", "QuantizedDTypePolicy", "QuantizedFloat8DTypePolicy", "deserialize", "get",
+    "serialize",
+]  # fmt: skip
 
 
 @declares(Trait.ALL, family=True)
@@ -21,16 +26,14 @@ class DTypePolicy(Configurable):
     """A dtype's name, or "mixed_float16" or "mixed_bfloat16" to keep the weights in float32."""
 
     _is_immutable = True
-    quantization_mode = None
+    quantization_mode: str | None = None
 
     def __init__(self, name: str | None = None) -> None:
         name = dtype_policy().name if name is None else name
         if not isinstance(name, str):
             raise TypeError(f"`name` is {name!r}; use a string such as 'mixed_float16'.")
         if "_from_" in name:
-            raise NotImplementedError(
-                f"keras_lite does not support quantization; use a float policy, not '{name}'."
-            )
+            raise ValueError(f"'{name}' is quantized; make it with `dtype_policies.get`.")
         is_mixed = name in ("mixed_float16", "mixed_bfloat16")
         self.name: str = name
         self.compute_dtype = dtypes.standardize_dtype(name[6:] if is_mixed else name)
@@ -48,6 +51,14 @@ class DTypePolicy(Configurable):
             array = to_tensor(array, dtype)
         return array if array is x else masks.set_mask(array, masks.get_mask(x))
 
+    def _for_path(self, path: str | None) -> DTypePolicy:
+        """The policy of the layer at `path` that has this one."""
+        return self
+
+    def _replaced(self, path: str | None, policy: DTypePolicy) -> DTypePolicy:
+        """What that layer has once it is given `policy`."""
+        return policy
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DTypePolicy) and self.get_config() == other.get_config()
 
@@ -62,6 +73,86 @@ class FloatDTypePolicy(DTypePolicy):
     """An older name of `DTypePolicy`."""
 
 
+class QuantizedDTypePolicy(DTypePolicy):
+    """The policy of a quantized layer, named like "int8_from_float32".
+
+    Args:
+        mode: "int8", "int4", "float8" or "ternary".
+        source_name: The float policy that gives its dtypes. `None` is the global one.
+    """
+
+    _modes: tuple[str, ...] = ("int8", "int4", "float8", "ternary")
+    #: The attributes for the numbers that follow the mode, each after a slash.
+    _numbers: tuple[str, ...] = ()
+
+    def __init__(self, mode: str, source_name: str | None = None) -> None:
+        source = dtype_policy() if source_name in (None, "None") else DTypePolicy(source_name)
+        super().__init__(getattr(source, "source_name", source.name))
+        self.source_name, self.name, self._mode_text = self.name, f"{mode}_from_{self.name}", mode
+        kind, *numbers = str(mode).split("/")
+        self.mode = self.quantization_mode = one_of("mode", kind, self._modes)
+        is_valid = all(re.fullmatch(r"-1|[1-9]\d*", number) for number in numbers)
+        if len(numbers) != len(self._numbers) or not is_valid:
+            wanted = "/".join([kind, *(f"<{name}>" for name in self._numbers)])
+            raise ValueError(
+                f"`mode` is '{mode}'; write it as '{wanted}', with sizes above 0 or -1."
+            )
+        vars(self).update(zip(self._numbers, map(int, numbers)))
+        if kind == "int8" and self.compute_dtype == "float16":
+            raise ValueError("int8 overflows in float16; compute in bfloat16 or float32.")
+
+    def _with_source(self, name: str) -> QuantizedDTypePolicy:
+        return type(self).from_config({**self.get_config(), "source_name": name})
+
+    def _base_config(self) -> Config:
+        return {"mode": self._mode_text}
+
+
+class QuantizedFloat8DTypePolicy(QuantizedDTypePolicy):
+    """The policy of a layer that trains in float8.
+
+    Args:
+        amax_history_length: How many steps' largest magnitudes decide each scale.
+    """
+
+    _modes = ("float8",)
+    default_amax_history_length = 1024
+
+    def __init__(
+        self, mode: str, source_name: str | None = None, amax_history_length: int = 1024
+    ) -> None:
+        super().__init__(mode, source_name)
+        self.amax_history_length = positive_int("amax_history_length", amax_history_length)
+
+
+class Int4DTypePolicy(QuantizedDTypePolicy):
+    """The policy of an int4 layer. `mode` is "int4/<block_size>", with -1 for no groups."""
+
+    _modes, _numbers = ("int4",), ("block_size",)
+
+
+class GPTQDTypePolicy(QuantizedDTypePolicy):
+    """The policy of a layer that GPTQ quantized. `mode` is "gptq/<weight_bits>/<group_size>"."""
+
+    _modes, _numbers = ("gptq",), ("weight_bits", "group_size")
+    weight_bits: int
+
+    def __init__(self, mode: str, source_name: str | None = None) -> None:
+        super().__init__(mode, source_name)
+        one_of("weight_bits", self.weight_bits, (2, 3, 4, 8))
+
+
+class AWQDTypePolicy(QuantizedDTypePolicy):
+    """The policy of a layer that AWQ quantized. `mode` is "awq/4/<group_size>"."""
+
+    _modes, _numbers = ("awq",), ("weight_bits", "group_size")
+    weight_bits: int
+
+    def __init__(self, mode: str, source_name: str | None = None) -> None:
+        super().__init__(mode, source_name)
+        one_of("weight_bits", self.weight_bits, (4,))
+
+
 class DTypePolicyMap(DTypePolicy, MutableMapping):
     """A policy per layer, looked up by the layer's path or by a regular expression for it."""
 
@@ -70,9 +161,19 @@ class DTypePolicyMap(DTypePolicy, MutableMapping):
     ) -> None:
         self._given_default = default_policy
         self.default_policy = get(default_policy)
-        super().__init__(self.default_policy.name)
-        self.name = f"map_{self.name}"
+        super().__init__(getattr(self.default_policy, "source_name", self.default_policy.name))
+        self.name = f"map_{self.default_policy.name}"
+        self.quantization_mode = self.default_policy.quantization_mode
         self._policies = {key: get(value) for key, value in (policy_map or {}).items()}
+
+    def _for_path(self, path: str | None) -> DTypePolicy:
+        return self[path] if path else self.default_policy
+
+    def _replaced(self, path: str | None, policy: DTypePolicy) -> DTypePolicy:
+        if not path or isinstance(policy, DTypePolicyMap):
+            return policy
+        self._policies[path] = policy
+        return self
 
     def __getitem__(self, key: str) -> DTypePolicy:
         if key in self._policies:
@@ -106,6 +207,14 @@ class DTypePolicyMap(DTypePolicy, MutableMapping):
         return serialization.serialize_keras_object(config)
 
 
+_QUANTIZED: dict[str, type[QuantizedDTypePolicy]] = {
+    "float8": QuantizedFloat8DTypePolicy,
+    "int4/": Int4DTypePolicy,
+    "gptq/": GPTQDTypePolicy,
+    "awq/": AWQDTypePolicy,
+}
+
+
 def dtype_policy() -> DTypePolicy:
     """The policy of layers that are given no `dtype`."""
     return settings.values.dtype_policy or DTypePolicy(settings.floatx())
@@ -125,6 +234,9 @@ def get(identifier: Identifier) -> DTypePolicy:
     if isinstance(identifier, DTypePolicy):
         return identifier
     is_name = isinstance(identifier, str)
+    if is_name and "_from_" in identifier:
+        mode, _, source = identifier.partition("_from_")
+        return _QUANTIZED.get("".join(mode.partition("/")[:2]), QuantizedDTypePolicy)(mode, source)
     return DTypePolicy(identifier if is_name else dtypes.standardize_dtype(identifier))
 
 

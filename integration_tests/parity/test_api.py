@@ -23,7 +23,7 @@ MANUAL = HERE.parents[1] / "docs" / "compatibility.md"
 
 # Of the names that we lack, these are whole features that were left out on purpose.
 OUT_OF_SCOPE = (
-    "quantizers Quantizer dtype_policies.* applications distillation visualization "
+    "applications distillation visualization "
     "utils.bounding_boxes layers.MaxNumBoundingBoxes layers.TFSMLayer layers.TorchModuleWrapper"
 )
 # Where each name needs a case in this folder.

@@ -33,7 +33,6 @@ def check_names():
     assert VGG16 is keras.applications.vgg16.VGG16 is keras_lite.applications.VGG16
     assert keras.version() == keras.__version__ == "3.16.0" != keras_lite.version()
     for statement, error, advice in [
-        ("from tensorflow.keras import quantizers", ImportError, "mixed_precision"),
         ("import keras.engine", ImportError, "no module `engine`"),
         ("K.function", AttributeError, "keras.Model"),
         ("tf.gradients", AttributeError, "`tf.gradients`; use `tf.GradientTape`"),

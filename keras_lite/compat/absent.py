@@ -10,8 +10,6 @@ from typing import Any
 
 #: Patterns of dotted names below `keras`, with advice. A namespace stands for all in it.
 KERAS_3 = {
-    "quantizers Quantizer dtype_policies.Quantized* dtype_policies.AWQ* dtype_policies.GPTQ* "
-    "dtype_policies.Int4*": "use `mixed_precision`, or quantize the model in Keras",
     "distillation": "write the teacher's loss in `Model.compute_loss`",
     "visualization": "use Matplotlib",
     "utils.bounding_boxes layers.MaxNumBoundingBoxes": "prepare boxes in Keras",

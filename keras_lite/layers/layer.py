@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
 import numpy as np
@@ -57,7 +57,6 @@ class Layer(Operation, Tracked):
     input_spec: Any = None
     supports_jit = True
     lora_enabled = False
-    quantization_mode = None
     _untracked = frozenset({"input_spec", "_build_shapes", "_first_output_shapes"})
     _unwatched = _TRANSIENT | {"_build_shapes", "_first_output_shapes", "_met_quirks"}
     #: True for layers of strings and vocabularies: they take NumPy arrays and are never traced.
@@ -144,25 +143,35 @@ class Layer(Operation, Tracked):
 
     @property
     def dtype_policy(self) -> dtype_policies.DTypePolicy:
-        """The policy that gives `compute_dtype` and `variable_dtype`."""
-        policy = self._dtype_policy
-        if isinstance(policy, dtype_policies.DTypePolicyMap) and self._path:
-            return policy[self._path]
-        return policy
+        """The policy, or map of them, that gives `compute_dtype` and `variable_dtype`."""
+        return self._dtype_policy
 
     @dtype_policy.setter
     def dtype_policy(self, value: Identifier) -> None:
-        self._dtype_policy = dtype_policies.get(value)
+        self._set_policy(dtype_policies.get(value))
+
+    def _set_policy(self, policy: dtype_policies.DTypePolicy) -> None:
+        held = vars(self).get("_dtype_policy")
+        self._dtype_policy = policy if held is None else held._replaced(self._path, policy)
+
+    @property
+    def _own_policy(self) -> dtype_policies.DTypePolicy:
+        return self._dtype_policy._for_path(self._path)
 
     @property
     def compute_dtype(self) -> str:
         """The dtype of the computation."""
-        return self.dtype_policy.compute_dtype
+        return self._own_policy.compute_dtype
 
     @property
     def variable_dtype(self) -> str:
         """The dtype of the weights."""
-        return self.dtype_policy.variable_dtype
+        return self._own_policy.variable_dtype
+
+    @property
+    def quantization_mode(self) -> str | None:
+        """The mode of a quantized layer, such as "int8"."""
+        return self._own_policy.quantization_mode
 
     dtype = variable_dtype
     input_dtype = compute_dtype
@@ -207,6 +216,8 @@ class Layer(Operation, Tracked):
         if initializer is None:
             initializer = "glorot_uniform" if dtypes.is_float_dtype(dtype) else "zeros"
         with self._naming_scope():
+            if self.quantization_mode and not self._overrides_method("quantize"):
+                Layer.quantize(self)  # raises, since the policy could not be honoured
             weight = Variable(
                 initializers.get(initializer),
                 () if shape is None else shape,
@@ -345,18 +356,41 @@ class Layer(Operation, Tracked):
             raise ValueError(f"Layer '{self.name}' has no weights yet; call or build it first.")
         return sum(int(np.prod(weight.shape)) for weight in self.weights)
 
-    def quantize(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Refused: keras_lite has no quantization."""
-        raise NotImplementedError("keras_lite does not support quantization; use mixed precision.")
+    def quantize(
+        self, mode: str | None = None, type_check: bool = True, config: Any = None
+    ) -> None:
+        """Replace the weights of a built Dense, EinsumDense or embedding by codes of few bits.
+
+        Args:
+            mode: "int8", "int4", "float8" or "ternary".
+            type_check: Whether to refuse a subclass of those layers.
+            config: A `QuantizationConfig`, in place of `mode`.
+        """
+        raise NotImplementedError(
+            f"{type(self).__name__} has no quantized form; call `quantize` on a Dense, an "
+            "EinsumDense, an embedding, or a model that holds them."
+        )
 
     def save_own_variables(self, store: Any) -> None:
         """Write this layer's own weights to `store`, under the keys "0", "1" and so on."""
-        for position, variable in enumerate(self._own_variables()):
-            store[str(position)] = variable
+        for position, value in enumerate(self._filed().values()):
+            store[str(position)] = value
 
     def load_own_variables(self, store: Any) -> None:
         """Read what `save_own_variables` wrote."""
-        self._assign_all(self._own_variables(), [store[str(i)] for i in range(len(store.keys()))])
+        self._assign_all(self._filed_variables(), [store[str(i)] for i in range(len(store.keys()))])
+        self._after_loading()
+
+    def _filed_variables(self) -> list[Variable]:
+        """The Variables that a weight file has a place for, in its order."""
+        return self._own_variables()
+
+    def _filed(self) -> dict[Variable, Tensor]:
+        """What a weight file holds for each of `_filed_variables`."""
+        return {variable: variable for variable in self._filed_variables()}
+
+    def _after_loading(self) -> None:
+        """Bring what no file holds in line with what was loaded."""
 
     def add_loss(self, loss: Tensor) -> None:
         """From `call`, add a scalar (or several) to the loss that training minimizes."""

@@ -7,7 +7,9 @@ from typing import Any
 
 from keras_lite import tree
 from keras_lite.core import registry, serialization, symbolic, traits
+from keras_lite.core.arguments import no_more
 from keras_lite.core.context import context
+from keras_lite.core.logging import message
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Shape
 from keras_lite.core.variable import Variable
@@ -15,7 +17,9 @@ from keras_lite.data.batches import arrange
 from keras_lite.layers.encoding.base import is_traced
 from keras_lite.layers.layer import Layer
 from keras_lite.layers.network import Network, network_between, producer, unwrapped
-from keras_lite.models import graph_config, persistence, summary
+from keras_lite.models import graph_config, persistence, quantization, summary
+from keras_lite.quantizers import QuantizationConfig, QuantizationReport
+from keras_lite.quantizers.configs import config_for
 from keras_lite.runtime import views
 from keras_lite.saving import configs, files
 from keras_lite.saving.files import FilePath
@@ -167,6 +171,41 @@ class Model(Trainer):
 
     def _repr_html_(self) -> str:
         return summary.Summary(self).html()
+
+    # Quantizing
+
+    def quantize(
+        self,
+        mode: str | None = None,
+        config: QuantizationConfig | None = None,
+        filters: Any = None,
+        verbose: bool = True,
+        **kwargs: Any,
+    ) -> QuantizationReport:
+        """Quantize each layer inside that has the mode. If that fails, nothing changes.
+
+        Args:
+            mode: "int8", "int4", "float8" or "ternary".
+            config: A `QuantizationConfig`, in place of `mode`. GPTQ and AWQ need one.
+            filters: The layers to take: a regular expression to search their names for, a list of
+                them, or a function of the layer.
+            verbose: Whether to print the report that is returned.
+            **kwargs: `type_check=False` takes subclasses of the built-in layers too.
+        """
+        type_check = kwargs.pop("type_check", True)
+        no_more("quantize", kwargs)
+        return quantization.quantize(self, config_for(mode, config), filters, verbose, type_check)
+
+    def _post_quantize(self, mode: str, **kwargs: Any) -> None:
+        """The last step of `quantize`. keras-hub's models add to it."""
+        self.make_train_function(force=True)
+
+    def quantization_summary(self, verbose: bool = True) -> str:
+        """The policy and size of each quantized layer, as text that `verbose` also prints."""
+        text = quantization.summary(self)
+        if verbose:
+            message(text)
+        return text
 
     # Saving
 

@@ -128,6 +128,7 @@ class Loading:
         #: Layers and optimizers to leave as they are.
         self.skipped: list[Any] = []
         self._pairs: dict[Variable, Any] = {}
+        self._last_steps: list[Callable[[], None]] = []
 
     def match(self, owner: Any, variables: list[Variable], arrays: list[Any]) -> None:
         """Plan to give `owner`'s variables the values of `arrays`, as far as they fit."""
@@ -170,6 +171,13 @@ class Loading:
             for generator, state in zip(owner._direct_members(SeedGenerator), states):
                 self._pairs[generator.state] = np.array(state, np.uint32).reshape(2)
 
+    def match_layer(self, layer: Layer, arrays: list[Stored]) -> None:
+        """`match` for a layer, whose file may hold its weights in another form."""
+        variables = layer._filed_variables()
+        self.match(layer, variables, arrays)
+        if variables and variables[0] in self._pairs:
+            self._last_steps.append(layer._after_loading)
+
     def check(self) -> None:
         """Raise if anything does not fit or is damaged."""
         if self.mismatches:
@@ -193,6 +201,8 @@ class Loading:
             for variable, array in self._pairs.items():
                 value = _value(array, variable.path).astype(variable._storage_dtype, copy=False)
                 variable.assign(variable._placed(value))
+            for step in self._last_steps:
+                step()
 
         if self.is_new:
             return assign_all()
@@ -236,8 +246,8 @@ def restore(
                 before += [(x, _attributes(x)) for x in (owner, *owner._all_variables())]
                 _call_hook(owner, stored, loading)
             else:
-                loading.match(owner, owner._own_variables(), _in_order(stored))
-            variables.update((f"{group}/{i}", v) for i, v in enumerate(owner._own_variables()))
+                loading.match_layer(owner, _in_order(stored))
+            variables.update((f"{group}/{i}", v) for i, v in enumerate(owner._filed_variables()))
             loading.match_seeds(owner, seeds.get(path, ()))
             with_assets += [(path, owner)] if hasattr(owner, "load_assets") else []
         for path, optimizer, stored in optimizers:

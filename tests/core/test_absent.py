@@ -10,7 +10,6 @@ import keras_lite as keras
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("quantizers", "mixed_precision"),
         ("layers.TFSMLayer", "JaxLayer"),
         ("backend.int_shape", "python -m keras_lite"),
         ("backend.learning_phase", "training="),
@@ -32,18 +31,9 @@ def test_other_names_fail_as_usual():
         keras.layers.Dence  # noqa: B018
 
 
-def test_quantization_and_lora_are_refused_by_name_but_their_neutral_values_pass():
-    layer = keras.layers.Dense(2, lora_rank=None, quantization_config=None)
-    assert (layer.lora_enabled, layer.quantization_mode) == (False, None)
-    for attempt, feature in [
-        (lambda: layer.enable_lora(4), "LoRA"),
-        (lambda: keras.layers.Embedding(3, 2, lora_rank=4), "LoRA"),
-        (lambda: keras.Sequential([layer]).quantize("int8"), "quantization"),
-        (lambda: keras.layers.Dense(2, dtype="int8_from_float32"), "quantization"),
-        (lambda: keras.layers.RandomFlip(bounding_box_format="xyxy"), "bounding boxes"),
-    ]:
-        with pytest.raises((NotImplementedError, ValueError), match=f"not support {feature}"):
-            attempt()
+def test_bounding_boxes_are_refused_by_name():
+    with pytest.raises((NotImplementedError, ValueError), match="not support bounding boxes"):
+        keras.layers.RandomFlip(bounding_box_format="xyxy")
 
 
 @pytest.mark.parametrize(
@@ -51,8 +41,6 @@ def test_quantization_and_lora_are_refused_by_name_but_their_neutral_values_pass
     [
         ("keras.layers", "TFSMLayer"),
         ("keras.layers", "MaxNumBoundingBoxes"),
-        ("keras.dtype_policies", "QuantizedDTypePolicy"),
-        ("keras.quantizers", "Int8QuantizationConfig"),
     ],
 )
 def test_a_file_that_needs_one_is_told_so(module, name):

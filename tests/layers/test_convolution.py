@@ -51,8 +51,3 @@ def test_unknown_sizes_stay_unknown():
 def test_bad_input_is_explained(make, message):
     with pytest.raises(ValueError, match=message):
         make()
-
-
-def test_lora_is_refused_by_name():
-    with pytest.raises(NotImplementedError, match="LoRA"):
-        layers.Conv2D(4, 3, lora_rank=2)

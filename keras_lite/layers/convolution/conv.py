@@ -6,22 +6,26 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from keras_lite.core.arguments import unsupported
-from keras_lite.core.types import Identifier, Tensor
+from keras_lite.core import traits
+from keras_lite.core.traits import Trait
+from keras_lite.core.types import Identifier, Shape, Tensor
+from keras_lite.core.variable import unwrap
 from keras_lite.layers.convolution.base import BaseConv
+from keras_lite.layers.forms.layers import Adaptable, Shown
+from keras_lite.layers.forms.uses import Convolution
 from keras_lite.ops import nn
 from keras_lite.ops.nn.arguments import Sizes
 
 
-class _Conv(BaseConv):
+class _Conv(Adaptable, BaseConv):
     groups: int
     _dilates_with_strides = False
+    kernel = Shown()
 
     def _init(self, kwargs: dict[str, Any], **arguments: Any) -> None:
-        unsupported(
-            "LoRA", **{name: kwargs.pop(name, None) for name in ("lora_rank", "lora_alpha")}
-        )
+        adapter = kwargs.pop("lora_rank", None), kwargs.pop("lora_alpha", None)
         super()._init(kwargs, **arguments)
+        self._ask_for_adapter(*adapter)
         self._per_group("filters", self.filters)
 
     def _per_group(self, what: str, count: int) -> int:
@@ -32,9 +36,13 @@ class _Conv(BaseConv):
             )
         return count // self.groups
 
+    def build(self, input_shape: Shape) -> None:
+        super().build(input_shape)
+        self._take_form()
+
     def _build_kernels(self, channels: int) -> int:
         shape = (*self.kernel_size, self._per_group("channels", channels), self.filters)
-        self.kernel = self._weight("kernel", shape)
+        self._kernel = self._weight("kernel", shape)
         return self.filters
 
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
@@ -48,7 +56,10 @@ class _Conv(BaseConv):
             past = (self.kernel_size[0] - 1) * self.dilation_rate[0]
             pads[1 if self.data_format == "channels_last" else 2] = (past, 0)
             inputs = jnp.pad(inputs, pads)
-        return self.convolution_op(inputs, self.kernel.value)
+        if not traits.method_has(self, "convolution_op", Trait.PURE):  # it may not be linear
+            return self.convolution_op(inputs, unwrap(self.kernel))
+        axis = -1 if self.data_format == "channels_last" else 1
+        return self._form().apply(Convolution(self.convolution_op, axis, self.groups), inputs)
 
 
 class Conv1D(_Conv):

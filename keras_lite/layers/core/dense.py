@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
 from keras_lite import activations, constraints, initializers, regularizers
-from keras_lite.core.arguments import positive_int, unsupported
-from keras_lite.core.tensors import is_sparse
+from keras_lite.core.arguments import positive_int
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
-from keras_lite.kernels.dense import dense, finish
+from keras_lite.kernels.dense import finish
+from keras_lite.layers.forms.layers import Quantizable, Shown
+from keras_lite.layers.forms.uses import Product
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.layer import Layer
 
@@ -25,10 +26,6 @@ class WeightedLayer(Layer):
     """A base for built-in layers with `<weight>_initializer` arguments and the like."""
 
     activation: Any
-
-    def enable_lora(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Refused: keras_lite has no LoRA."""
-        raise NotImplementedError("keras_lite does not support LoRA; train the weights themselves.")
 
     def __setattr__(self, name: str, value: Any) -> None:
         # `layer.activation = None` is how programs get at a trained model's logits.
@@ -53,11 +50,12 @@ class WeightedLayer(Layer):
         return x if is_relu else self.activation(x)
 
 
-class Dense(WeightedLayer):
+class Dense(Quantizable, WeightedLayer):
     """`activation(inputs @ kernel + bias)`, over the last axis."""
 
     _config_omit: tuple[str, ...] = ("lora_rank", "lora_alpha", "activity_regularizer")
-    quantization_config = None
+    _modes = ("int8", "int4", "ternary")
+    kernel = Shown()
 
     def __init__(
         self,
@@ -77,8 +75,7 @@ class Dense(WeightedLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(activity_regularizer=activity_regularizer, **kwargs)
-        unsupported("LoRA", lora_rank=lora_rank, lora_alpha=lora_alpha)
-        unsupported("quantization", quantization_config=quantization_config)
+        self._ask_for_form(lora_rank, lora_alpha, quantization_config)
         self.units = positive_int("units", units)
         self.use_bias = use_bias
         self._set_options(
@@ -94,11 +91,11 @@ class Dense(WeightedLayer):
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
-        self.kernel = self._weight("kernel", (input_shape[-1], self.units))
+        self._kernel = self._weight("kernel", (input_shape[-1], self.units))
         self.bias = self._weight("bias", (self.units,)) if self.use_bias else None
         self.input_spec = InputSpec(min_ndim=2, axes={-1: input_shape[-1]})
+        self._take_form()
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        kernel = self.kernel.value
-        x = inputs @ kernel if is_sparse(inputs) else dense(inputs, kernel)
+        x = self._form().apply(Product(), inputs)
         return self._activated(x, None if self.bias is None else self.bias.value)

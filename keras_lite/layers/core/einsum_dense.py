@@ -6,18 +6,18 @@ import math
 import re
 from typing import Any
 
-import jax.numpy as jnp
-
-from keras_lite.core.arguments import unsupported
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.initializers import VarianceScaling
-from keras_lite.kernels.dense import dense, finish
+from keras_lite.kernels.dense import finish
 from keras_lite.layers.core.dense import WeightedLayer
+from keras_lite.layers.forms.form import Slot
+from keras_lite.layers.forms.layers import Quantizable, Shown
+from keras_lite.layers.forms.uses import Einsum, Product
 
 _EQUATION = re.compile(r"(\.\.\.|)([a-zA-Z]+)(\.\.\.|),([a-zA-Z]+)->\1([a-zA-Z]+)\3")
 
 
-class EinsumDense(WeightedLayer):
+class EinsumDense(Quantizable, WeightedLayer):
     """`activation(einsum(equation, inputs, kernel) + bias)`.
 
     `output_shape` gives the sizes of the output's lettered axes, without the batch axis; `None`
@@ -26,7 +26,10 @@ class EinsumDense(WeightedLayer):
 
     _config_omit = ("lora_rank", "lora_alpha")
     _config_extra = ("activity_regularizer",)
-    quantization_config = None
+    _modes = ("int8", "int4")
+    #: How many axes of the input "..." stands for.
+    _dotted = 0
+    kernel = Shown()
     kernel_initializer: Any
 
     def __init__(
@@ -46,8 +49,8 @@ class EinsumDense(WeightedLayer):
         quantization_config: Any = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(quantization_config=quantization_config, **kwargs)
-        unsupported("LoRA", lora_rank=lora_rank, lora_alpha=lora_alpha)
+        super().__init__(**kwargs)
+        self._ask_for_form(lora_rank, lora_alpha, quantization_config)
         parts = _EQUATION.fullmatch(equation)
         if parts is None or (parts[1] and parts[3]):
             raise ValueError(
@@ -101,34 +104,45 @@ class EinsumDense(WeightedLayer):
             initializer.input_axes = [i for i, a in enumerate(self._over) if a not in self._to]
             initializer.output_axes = [i for i, a in enumerate(self._over) if a in self._to]
         shape = [sizes[letter] for letter in self._over]
-        self.kernel = self._weight("kernel", shape, initializer=initializer)
-        self.bias = None
+        self._kernel = self._weight("kernel", shape, initializer=initializer)
+        self.bias, self._dotted = None, len(input_shape) - len(self._from)
         if self.bias_axes:
             spanned = self._to[min(map(self._to.index, self.bias_axes)) :]
             shape = [sizes[letter] if letter in self.bias_axes else 1 for letter in spanned]
-            shape += [1] * (len(input_shape) - len(self._from) if self._trailing else 0)
+            shape += [1] * (self._dotted if self._trailing else 0)
             self.bias = self._weight("bias", shape)
+        self._take_form()
+
+    def _slots(self) -> list[Slot]:
+        """A scale for each output is stored so that it broadcasts against the outputs."""
+        shape, over = self._kernel.shape, self._over
+        summed = tuple(i for i, letter in enumerate(over) if letter not in self._to)
+        kept = tuple(over.index(letter) for letter in self._to if letter in over)
+        sizes = tuple(shape[over.index(letter)] if letter in over else 1 for letter in self._to)
+        dots = (1,) * self._dotted
+        scale_shape = sizes + dots if self._trailing else dots + sizes
+        return [Slot("kernel", shape, summed, summed + kept, scale_shape)]
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         bias = None if self.bias is None else self.bias.value
-        return self.activation(self._affine(inputs, self.kernel.value, bias))
+        return self.activation(self._affine(inputs, bias))
 
-    def _affine(self, x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+    def _affine(self, x: Tensor, bias: Tensor | None) -> Tensor:
         """One matrix product serves if the input ends in the axes that start the kernel."""
-        count = sum(letter in self._from for letter in self._over)
+        form, count = self._form(), sum(letter in self._from for letter in self._over)
         kept, summed = self._from[: len(self._from) - count], self._over[:count]
-        batch = x.shape[: x.ndim - count]
+        batch, sizes = x.shape[: x.ndim - count], form.slot.shape
         if (
             self._trailing
             or (self._from, self._to) != (kept + summed, kept + self._over[count:])
             or len(set(summed + self._to)) != len(summed + self._to)
-            or x.shape[len(batch) :] != kernel.shape[:count]
+            or x.shape[len(batch) :] != sizes[:count]
             or (not self._leading and x.ndim != len(self._from))
         ):
-            return finish(jnp.einsum(self.equation, x, kernel), bias, relu=False)
-        width = math.prod(kernel.shape[:count])
-        product = dense(x.reshape(*batch, width), kernel.reshape(width, -1))
-        shape = (*batch, *kernel.shape[count:])
-        if bias is not None and bias.shape == kernel.shape[count:]:
+            use = Einsum(*re.split(",|->", self.equation))
+            return finish(form.apply(use, x), bias, relu=False)
+        product = form.apply(Product(count), x.reshape(*batch, math.prod(sizes[:count])))
+        shape = (*batch, *sizes[count:])
+        if bias is not None and bias.shape == sizes[count:]:
             return finish(product, bias.ravel(), relu=False).reshape(shape)
         return finish(product.reshape(shape), bias, relu=False)

@@ -8,16 +8,18 @@ import jax.numpy as jnp
 
 from keras_lite import tree
 from keras_lite.core import checks, dtypes
-from keras_lite.core.arguments import positive_int, unsupported
+from keras_lite.core.arguments import positive_int
 from keras_lite.core.logging import warn
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import DType, Identifier, Shape, Tensor
-from keras_lite.kernels.dense import dense, lookup
 from keras_lite.layers.call import Call
 from keras_lite.layers.core.dense import WeightedLayer
+from keras_lite.layers.forms.form import Slot
+from keras_lite.layers.forms.layers import Quantizable, Shown
+from keras_lite.layers.forms.uses import Product, Rows
 
 
-class Embedding(WeightedLayer):
+class Embedding(Quantizable, WeightedLayer):
     """Looks up a vector of `output_dim` numbers for each id from 0 to `input_dim - 1`.
 
     Any other id is an error. With `mask_zero`, id 0 is padding, which later layers skip.
@@ -26,7 +28,8 @@ class Embedding(WeightedLayer):
 
     _config_omit = ("weights", "lora_rank", "lora_alpha")
     _config_extra = ("activity_regularizer", "quantization_config")
-    quantization_config = None
+    _main, _modes = "embeddings", ("int8", "int4")
+    embeddings = Shown()
 
     def __init__(
         self,
@@ -46,8 +49,8 @@ class Embedding(WeightedLayer):
             warn("`input_length` has had no effect since Keras 3; give the length to `Input`.")
         # Ids that arrive as floats must not be rounded to half precision.
         kwargs.setdefault("autocast", False)
-        super().__init__(quantization_config=quantization_config, **kwargs)
-        unsupported("LoRA", lora_rank=lora_rank, lora_alpha=lora_alpha)
+        super().__init__(**kwargs)
+        self._ask_for_form(lora_rank, lora_alpha, quantization_config)
         self.input_dim = positive_int("input_dim", input_dim)
         self.output_dim = positive_int("output_dim", output_dim)
         self.mask_zero = self.supports_masking = mask_zero
@@ -58,11 +61,18 @@ class Embedding(WeightedLayer):
         )
         if weights is not None:
             self.build()
-            self.set_weights(tree.flatten(weights))
+            self._assign_all(self._filed_variables(), tree.flatten(weights))
 
     def build(self, input_shape: Shape = None) -> None:
         if not self.built:
-            self.embeddings = self._weight("embeddings", (self.input_dim, self.output_dim))
+            self._create_tables()
+            self._take_form()
+
+    def _create_tables(self) -> None:
+        self._embeddings = self._weight("embeddings", (self.input_dim, self.output_dim))
+
+    def _slots(self) -> list[Slot]:
+        return [Slot("embeddings", self._embeddings.shape, summed=(1,))]
 
     def call(self, inputs: Tensor) -> Tensor:
         ids = jnp.asarray(inputs)
@@ -73,7 +83,7 @@ class Embedding(WeightedLayer):
             f"0 to {self.input_dim - 1}; fix the data or raise `input_dim`.",
         )
         # Only the rows are cast, not the table. Where the check cannot run, a bad id gives NaN.
-        rows = lookup(self.embeddings._read(), ids.astype("int32"))
+        rows = self._form().apply(Rows(), ids.astype("int32"))
         return rows.astype(dtypes.jax_dtype(self.compute_dtype))
 
     def compute_mask(self, inputs: Tensor, mask: Tensor = None) -> Tensor:
@@ -87,6 +97,8 @@ class ReversibleEmbedding(Embedding):
     The way back has its own table unless `tie_weights`. It computes in `reverse_dtype`, if given,
     and `logit_soft_cap` squashes the logits to within that bound.
     """
+
+    _modes = Embedding._modes
 
     def __init__(
         self,
@@ -106,21 +118,24 @@ class ReversibleEmbedding(Embedding):
         options = (embeddings_initializer, embeddings_regularizer, embeddings_constraint)
         super().__init__(input_dim, output_dim, *options, mask_zero, **kwargs)
 
-    def build(self, input_shape: Shape = None) -> None:
-        super().build()
-        if not self.tie_weights and not self.built:
+    def _create_tables(self) -> None:
+        super()._create_tables()
+        if not self.tie_weights:
             shape = (self.output_dim, self.input_dim)
             self.reverse_embeddings = self._weight(
                 "reverse_embeddings", shape, "embeddings", regularizer=None, constraint=None
             )
 
+    def _slots(self) -> list[Slot]:
+        reverse = Slot("reverse_embeddings", (self.output_dim, self.input_dim))
+        return super()._slots() + ([] if self.tie_weights else [reverse])
+
     def call(self, inputs: Tensor, reverse: bool = False) -> Tensor:
         if not reverse:
             return super().call(inputs)
-        kernel = (self.embeddings if self.tie_weights else self.reverse_embeddings).value
-        if self.reverse_dtype is not None:
-            inputs, kernel = (to_tensor(x, self.reverse_dtype) for x in (inputs, kernel))
-        logits, cap = dense(inputs, kernel, transposed=self.tie_weights), self.logit_soft_cap
+        x = to_tensor(inputs, self.reverse_dtype)
+        use = Product(transposed=self.tie_weights, dtype=self.reverse_dtype and x.dtype)
+        logits, cap = self._forms()[-1].apply(use, x), self.logit_soft_cap
         return logits if cap is None else jnp.tanh(logits / cap) * cap
 
     def _mask_outputs(self, call: Call, outputs: Any, mask: Any) -> Any:

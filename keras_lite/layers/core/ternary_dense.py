@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-
 from keras_lite.core.arguments import in_range
-from keras_lite.core.types import Identifier, Tensor
-from keras_lite.kernels.dense import dense
+from keras_lite.core.types import Identifier
 from keras_lite.layers.core.dense import Dense
+from keras_lite.layers.forms.integer import Ternarized
 
 
 class TernaryDense(Dense):
@@ -21,6 +18,7 @@ class TernaryDense(Dense):
     """
 
     _config_omit = ()
+    _float_form, _modes = Ternarized, ("ternary",)
 
     def __init__(
         self,
@@ -44,11 +42,3 @@ class TernaryDense(Dense):
             **kwargs,
         )
         self.threshold = None if threshold is None else in_range("threshold", threshold, 0)
-
-    def call(self, inputs: Tensor) -> Tensor:
-        kernel = self.kernel.value
-        scale = jnp.abs(kernel).mean() if self.threshold is None else 1
-        threshold = scale / 2 if self.threshold is None else self.threshold
-        signs = jnp.where(jnp.abs(kernel) > threshold, jnp.sign(kernel), 0)
-        x = dense(inputs, kernel + jax.lax.stop_gradient(signs - kernel)) * scale
-        return self.activation(x if self.bias is None else x + self.bias.value)
