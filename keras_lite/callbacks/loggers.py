@@ -46,7 +46,8 @@ class CSVLogger(Callback):
     def on_train_begin(self, logs: Logs = None) -> None:
         # The old rows stay for now: BackupAndRestore may yet say that some are this run's.
         self._log: CSVFile | None = None
-        self._row_count, self._own_rows = 0, []
+        self._own_rows: list[int] = []
+        self._row_count = 0
         if self._is_chief:
             CSVFile(self.filename, self.sep).check(self.append)
 

@@ -30,7 +30,7 @@ def from_theano(layer: Any, variables: list[Variable], stored: list[Any]) -> lis
         if rank := _RANKS.get(type(inner).__name__):
             ranks.update((v, rank) for v in inner.weights if v.ndim == rank + 2)
     return [
-        np.flip(x.read(), range(ranks[v])) if v in ranks and v.shape == x.shape else x
+        np.flip(x.read(), tuple(range(ranks[v]))) if v in ranks and v.shape == x.shape else x
         for v, x in zip(variables, stored)
     ] + stored[len(variables) :]
 

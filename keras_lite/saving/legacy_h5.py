@@ -76,9 +76,8 @@ def write(model: Any, sink: IO[bytes], include_optimizer: bool) -> None:
         for name, value in values.items():
             attributes[path][name] = np.char.encode(np.array(value, str))[()]
             sums[f"{path}/{name}"] = zlib.crc32("\n".join(np.ravel(value)).encode())
-    notes = {"companions": sums, "seeds": weights.seed_states(model), "masking": writing.masking}
-    notes["training"] = training_settings.collect(model)
-    notes["graphs_first"] = True
+    notes: Config = {"companions": sums, "seeds": weights.seed_states(model), "graphs_first": True}
+    notes.update(masking=writing.masking, training=training_settings.collect(model))
     hdf5_writer.write(sink, arrays, attributes, notes)
 
 
@@ -197,7 +196,8 @@ def _match_layers(
     with configs.interpreting(file.label):
         described = list(envelopes(_json(file, "model_config") or {}))
         by_layer = {x["config"].get("name"): x for x in reversed(described)}
-    is_theano, found = file.texts(root, "backend") == ["theano"], {}
+    is_theano = file.texts(root, "backend") == ["theano"]
+    found: dict[Variable, str] = {}
     for layer, name in pairs:
         named = stored.get(name, {})
         variables = _in_stored_order(layer, named, by_layer.get(name), loading)

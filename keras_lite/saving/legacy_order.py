@@ -44,7 +44,8 @@ def as_stored(
         _renumbered(_places([x.name for x in layers]), stored),
     ]
     places = _places(layer._flatten_layers())
-    found, is_sure = {}, True
+    found: dict[str, Variable] = {}
+    is_sure = True
     for shapes, groups in theirs.items():
         keys = [[_place(group[0], table) for group in groups] for table in tables]
         if keys := [key for key in keys if None not in key]:

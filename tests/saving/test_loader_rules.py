@@ -86,7 +86,7 @@ def test_2_only_modelling_objects_are_registered():
             elif not issubclass(item, bases):
                 others.add(item.__name__)
     assert others <= {"Config", "Cross", "Feature", "InputSpec", "OptimizerMap"}  # plain data
-    assert homes <= {"activations", "losses", "metrics", "ops", "saving"}
+    assert homes <= {"activations", "applications", "losses", "metrics", "ops", "saving"}
     assert registry.builtin_names("keras_lite") == ["keras2_hard_sigmoid", "MaskOf"]
 
 

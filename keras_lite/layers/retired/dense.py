@@ -94,7 +94,7 @@ class _LocallyConnected(_Affine):
         self.padding = one_of("padding", padding, paddings)
         self.data_format = resolve_data_format(data_format)
 
-    def _in_format(self, sizes: Shape, channels: int) -> Shape:
+    def _in_format(self, sizes: Shape, channels: Any) -> Shape:
         return (channels, *sizes) if self.data_format == "channels_first" else (*sizes, channels)
 
     def build(self, input_shape: Shape) -> None:

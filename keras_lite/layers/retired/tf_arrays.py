@@ -58,7 +58,8 @@ def fill(dims: Any, value: Any) -> Tensor:
 
 
 def arange(start: Any, limit: Any = None, delta: Any = 1, dtype: DType = None) -> Tensor:
-    return ops.arange(*((0, start) if limit is None else (start, limit)), delta, dtype)
+    start, limit = (0, start) if limit is None else (start, limit)
+    return ops.arange(start, limit, delta, dtype)
 
 
 def broadcast_to(x: Tensor, shape: Any) -> Tensor:

@@ -136,13 +136,13 @@ def _spatial(x: Tensor, sizes: Any, data_format: str | None) -> Any:
 
 
 def avg_pool(x: Tensor, ksize: Any, strides: Any, padding: str, data_format: Any = None) -> Tensor:
-    window = (_spatial(x, sizes, data_format) for sizes in (ksize, strides))
-    return ops.average_pool(x, *window, padding.lower(), _FORMATS[data_format])
+    size, strides = (_spatial(x, sizes, data_format) for sizes in (ksize, strides))
+    return ops.average_pool(x, size, strides, padding.lower(), _FORMATS[data_format])
 
 
 def max_pool(x: Tensor, ksize: Any, strides: Any, padding: str, data_format: Any = None) -> Tensor:
-    window = (_spatial(x, sizes, data_format) for sizes in (ksize, strides))
-    return ops.max_pool(x, *window, padding.lower(), _FORMATS[data_format])
+    size, strides = (_spatial(x, sizes, data_format) for sizes in (ksize, strides))
+    return ops.max_pool(x, size, strides, padding.lower(), _FORMATS[data_format])
 
 
 def conv2d(

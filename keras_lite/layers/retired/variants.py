@@ -7,6 +7,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from keras_lite.core.arguments import int_tuple
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers import normalization
 from keras_lite.layers.image.base import Change, RandomImageLayer, draw, factor_range, move
@@ -59,7 +60,7 @@ class CornerUpSampling2D(UpSampling2D):
 
     def call(self, inputs: Tensor) -> Tensor:
         x, restore = as_batch(inputs, self.data_format)
-        size = [n * times for n, times in zip(x.shape[1:3], self.size)]
+        size = [n * times for n, times in zip(x.shape[1:3], int_tuple("size", self.size, 2))]
         return restore(tf_images.resize_bilinear(x, size).astype(x.dtype))
 
 
