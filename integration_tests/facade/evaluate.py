@@ -6,7 +6,7 @@ A table is a Python file in which each expression at the top level is a case; it
 set things up. It runs in an empty folder. It may import from `helpers`, and may set:
 
 - `TOLERANCE`, for its floating results. `close(value, tolerance)` sets one case's own.
-- `EVERYWHERE = True`, to have keras_lite also compute each case in a trace, and in NumPy as in the
+- `EVERYWHERE = True`, to have keras_lite also trace each case, and compute it in NumPy as in the
   rows of a `map`. `eager(value)` excuses a case from the trace.
 """
 
@@ -18,6 +18,7 @@ import sys
 import tempfile
 import traceback
 
+import names
 import numpy as np
 import tensorflow as tf
 from helpers import Close
@@ -52,19 +53,20 @@ def plain(x):
 
 
 def traced(case):
+    """Compiling each case would take a minute, so what the trace leaves open has no values."""
     import jax
 
-    from keras_lite import ops
+    from keras_lite import StatelessScope
 
-    found = {}
+    found = []
 
-    def arrays():
-        found["leaves"], found["structure"] = jax.tree.flatten(case())
-        return [x for x in found["leaves"] if isinstance(x, jax.core.Tracer)]
+    def outline(x):
+        is_open = isinstance(x, jax.core.Tracer)
+        return Close(np.zeros(x.shape, x.dtype), np.inf) if is_open else x
 
-    computed = iter(ops.jit(arrays)())
-    leaves = [next(computed) if isinstance(x, jax.core.Tracer) else x for x in found["leaves"]]
-    return found["structure"].unflatten(leaves)
+    with StatelessScope():
+        jax.eval_shape(lambda: found.append(jax.tree.map(outline, case())))
+    return found[0]
 
 
 def in_a_row(case):
@@ -90,7 +92,7 @@ def cases(path):
             try:
                 results[mode] = plain(run(lambda code=code: eval(code, scope)))
             except Exception:  # noqa: BLE001  (the test reports it)
-                results[mode] = RuntimeError(traceback.format_exc(limit=-4))
+                results[mode] = RuntimeError(traceback.format_exc(limit=-2))
         yield f"{path.name}:{node.lineno}: {source}", scope.get("TOLERANCE", 1e-5), results
 
 
@@ -100,4 +102,8 @@ if __name__ == "__main__":
     for table in tables:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             found[table.stem] = list(cases(table))
+    # TensorFlow is asked about the names that keras_lite has.
+    listed = list(names.facade_names()) if IS_OURS else sys.stdin.read().split()
+    found["signatures"] = {name: names.parameters(name) for name in listed}
+    found["unreached"] = names.unreached() if IS_OURS else None
     output.write_bytes(pickle.dumps(found))

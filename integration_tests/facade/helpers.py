@@ -34,3 +34,12 @@ def floats(*shape, low=-2.0, high=2.0, seed=0):
 
 def integers(*shape, below=5, seed=0):
     return np.random.default_rng([seed, *shape]).integers(0, below, shape, "int32")
+
+
+def with_fixed_weights(model):
+    """The same start in both libraries, whose random numbers differ."""
+    for index, weight in enumerate(model.weights):
+        if len(weight.shape) > 1:
+            limit = (3 / np.prod(weight.shape[:-1])) ** 0.5
+            weight.assign(floats(*weight.shape, low=-limit, high=limit, seed=index))
+    return model

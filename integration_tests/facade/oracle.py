@@ -14,12 +14,14 @@ OURS = [sys.executable, "-m", "keras_lite"]
 def start(command, **variables):
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "TF_CPP_MIN_LOG_LEVEL": "2", **variables}
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
+    return subprocess.Popen(
+        command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True
+    )
 
 
-def finish(process):
-    output, errors = process.communicate()
-    assert process.returncode == 0, errors
+def finish(process, given=""):
+    output, errors = process.communicate(given)
+    assert process.returncode == 0, output + errors
     return output
 
 
@@ -29,4 +31,5 @@ def on_tensorflow(*arguments, **variables):
 
 
 def on_ours(*arguments, **variables):
-    return start([*OURS, *arguments], **variables)
+    # The programs are tiny, so nearly all of their time would go to optimizing them.
+    return start([*OURS, *arguments], JAX_DISABLE_MOST_OPTIMIZATIONS="1", **variables)

@@ -19,6 +19,7 @@ from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable, unwrap
 from keras_lite.data.specs import TensorShape
 from keras_lite.models import Model
+from keras_lite.training.runner import Runner
 
 
 @functools.cache
@@ -38,6 +39,8 @@ def install() -> None:
         kind.get_shape, kind.set_shape = arrays.get_shape, arrays.set_shape
     for kind in (ArrayImpl, Variable):
         kind.ref = lambda self: _Reference(id(self), self)
+    ArrayImpl.__array_function__ = _in_numpy  # type: ignore[attr-defined]
+    Runner.step = _keras_steps.step_eagerly_if_needed(Runner.step)  # type: ignore[method-assign]
     Variable.__format__ = _format  # type: ignore[method-assign,assignment]
     Model.compiled_loss = _keras_steps.compiled_loss  # type: ignore[attr-defined]
     Model.compiled_metrics = property(_keras_steps.CompiledMetrics)  # type: ignore[attr-defined]
@@ -92,6 +95,17 @@ def _taking_more(plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 def _fits_64_bits(tensor: Any, other: Any) -> bool:
     kinds = "iuf" if tensor.dtype == np.float64 else "iu" if tensor.dtype == np.int64 else ""
     return bool(kinds) and not tensor.weak_type and np.asarray(other).dtype.kind in kinds
+
+
+_NUMPY = np.empty(0)
+
+
+def _in_numpy(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """Give the user NumPy's results, where `np.squeeze` would call the array's own method."""
+    caller = sys._getframe().f_back
+    if caller is not None and _is_users(caller.f_code.co_filename):
+        args = tuple(np.asarray(x) if isinstance(x, type(self)) else x for x in args)
+    return _NUMPY.__array_function__(function, (np.ndarray,), args, kwargs)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,7 +16,7 @@ _ADVICE = {
     "global_variables_initializer contrib layers compat.v1 train.*Optimizer": "that is TensorFlow "
     "1; write the model with `tf.keras`",
     "set_random_seed": "use `tf.random.set_seed`",
-    "make_tensor_proto make_ndarray": "send `x.numpy().tolist()` as JSON instead",
+    "make_tensor_proto make_ndarray": "send the values as JSON lists instead",
     "train.*_decay": "use `keras.optimizers.schedules`",
     "train": "use `tf.train.Checkpoint`, or `model.save` and `keras.saving.load_model`",
     "distribute.cluster_resolver distribute.*MultiWorker* distribute.*ParameterServer*": "for "

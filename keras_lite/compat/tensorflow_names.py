@@ -78,7 +78,7 @@ def _is_dependency(importer: dict[str, Any]) -> bool:
     running = getattr(sys.modules.get("__main__"), "__package__", None) or ""
     own = ("__main__", "__mp_main__", running.partition(".")[0])
     is_own = importer.get("__name__", "").partition(".")[0] in own
-    return "-packages" in (importer.get("__file__") or "") and not is_own
+    return "-packages" in str(importer.get("__file__")) and not is_own
 
 
 @functools.cache

@@ -22,6 +22,8 @@ from keras_lite.hostdata.text import Text
 
 # Unusual as real sizes, divisible by 12, and far enough apart to survive a long stride.
 _PROBES = (276, 852)
+# For code that has a limit, such as a table of positions that is cut to the input's length.
+_SHORT_PROBES = (5, 7)
 _Sizer = Callable[[KerasTensor, int], Any]
 
 
@@ -64,6 +66,8 @@ def infer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             for size in {n for n in sizes if n not in (None, 1)}:
                 with contextlib.suppress(TypeError, ValueError):
                     return _merge(trace(functools.partial(lambda n, tensor, axis: n, size)))
+        with contextlib.suppress(TypeError, ValueError):
+            return _merge(*(trace(lambda tensor, axis, n=n: n) for n in _SHORT_PROBES))  # type: ignore[misc]
     if isinstance(first_error.args and first_error.args[0], str):
         text = first_error.args[0].replace(str(_PROBES[0]), "None")
         first_error.args = (text, *first_error.args[1:])

@@ -45,6 +45,8 @@ tf.broadcast_to(x[0], [2, 4]), tf.reverse(x, [1]), tf.roll(x, 1, 1), tf.roll(x, 
 tf.pad(x, [[1, 0], [0, 2]]), tf.pad(x, [[1, 1], [0, 0]], constant_values=3)
 tf.pad(x, [[1, 1], [2, 2]], "REFLECT"), tf.pad(x, [[1, 1], [2, 2]], mode="symmetric")
 tf.slice(cube, [0, 1, 1], [-1, 2, 2]), tf.meshgrid([1, 2], [3, 4, 5])
+tf.reverse_sequence(cube, [2, 4], 2), tf.unravel_index([5, 2], [2, 3])
+tf.dynamic_stitch([[0, 2], [1, 2, 4]], [x[:2], y])[:3]
 tf.meshgrid(x[0], y[1], indexing="ij"), tf.bitcast(x, tf.int32)
 
 tf.gather(x, [2, 0]), tf.gather(x, ids, axis=1), tf.gather(x, 1), tf.gather(["a", "b"], [1])

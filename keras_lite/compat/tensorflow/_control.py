@@ -65,6 +65,7 @@ def while_loop(
     loop_vars: Any,
     shape_invariants: Any = None,
     parallel_iterations: int = 10,
+    *,
     swap_memory: bool = False,
     maximum_iterations: Any = None,
     name: str | None = None,
@@ -119,6 +120,7 @@ def map_fn(
     elems: Any,
     dtype: Any = None,
     parallel_iterations: int | None = None,
+    *,
     fn_output_signature: Any = None,
     name: str | None = None,
 ) -> Any:
@@ -152,6 +154,7 @@ def scan(
     fn: _Function,
     elems: Any,
     initializer: Any = None,
+    *,
     reverse: bool = False,
     name: str | None = None,
 ) -> Any:
@@ -192,6 +195,7 @@ class TensorArray:
         size: Any = 0,
         dynamic_size: bool = False,
         clear_after_read: bool | None = None,
+        *,
         infer_shape: bool = True,
         element_shape: Any = None,
         name: str | None = None,
@@ -368,4 +372,4 @@ def print(
     later(write, *inputs)
 
 
-__all__ = [name for name in defined(globals()) if name != "later"]
+__all__ = [name for name in defined(globals()) if name not in ("later", "shown")]

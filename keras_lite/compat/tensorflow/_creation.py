@@ -143,7 +143,7 @@ def range(
 
 
 @op
-def linspace(start: Tensor, stop: Tensor, num: Any, axis: Any = 0) -> Tensor:
+def linspace(start: Tensor, stop: Tensor, num: Any, *, axis: Any = 0) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`, both included."""
     dtype = start.dtype if jnp.issubdtype(start.dtype, jnp.floating) else np.float64
     return xp.linspace(start, stop, static(num), dtype=dtype, axis=static(axis))

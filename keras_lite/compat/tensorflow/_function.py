@@ -1,7 +1,8 @@
-"""`tf.function`: `ops.jit` wherever a trace can follow the code, and a plain call elsewhere."""
+"""`tf.function`: compiled wherever a trace can follow the code, and a plain call elsewhere."""
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
 import functools
 import threading
@@ -15,9 +16,9 @@ import jax
 import numpy as np
 import optree
 
-from keras_lite import ops
 from keras_lite.compat import arrays
 from keras_lite.compat.tensorflow import _creation, _op
+from keras_lite.core.checks import Report
 from keras_lite.core.context import eagerly, is_eager
 from keras_lite.core.logging import is_library_file, warn
 from keras_lite.core.symbolic import any_symbolic
@@ -25,9 +26,12 @@ from keras_lite.core.tracebacks import entry_point
 from keras_lite.core.variable import Variable
 from keras_lite.data import rows
 from keras_lite.hostdata.text import is_text
+from keras_lite.runtime.engine import Compiled
 
 # A Python number that has had more values than this is a counter, and is traced like a tensor.
 _MOST_CONSTANTS = 3
+# After this many calls, a function that updates Variables is the step of a loop.
+_CALLS_CHECKED_AT_ONCE = 32
 settings = types.SimpleNamespace(run_eagerly=False)
 
 
@@ -50,11 +54,48 @@ class _Held:
     value: Any = dataclasses.field(compare=False)
 
 
+class _RunningAhead:
+    """`ops.jit`, but the step of a loop looks at its value checks only during the next call.
+
+    Waiting for them at once would leave the device idle while Python prepares that call.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._compiled, self._calls = Compiled(function), 0
+
+    def __call__(self, *args: Any) -> Any:
+        program, operands = self._compiled.prepare(*args)
+        assert program is not None
+        self._calls += 1
+        is_step = self._calls > _CALLS_CHECKED_AT_ONCE and not program.only_reads
+        if not is_step or threading.current_thread() is not threading.main_thread():
+            return program.run_checked(operands)
+        result = program(operands, report := Report())
+        report.workspace.clear()
+        _unchecked.append(report)
+        if len(_unchecked) > 1:
+            _raise_late(_unchecked.pop(0))
+        return result
+
+
+def _raise_late(report: Report) -> None:
+    try:
+        report.raise_if_failed()
+    except ValueError as error:
+        error.add_note("That was in the previous call of a `tf.function`; it changed no Variable.")
+        raise
+
+
+#: What the last step that ran ahead has to report.
+_unchecked: list[Report] = []
+atexit.register(lambda: list(map(_raise_late, _unchecked)))
+
+
 class _Function:
     def __init__(self, function: Callable[..., Any], signature: Any) -> None:
         functools.update_wrapper(self, function, updated=())
         self.python_function, self.input_signature = function, signature
-        self._compiled = ops.jit(self._traced)
+        self._compiled = _RunningAhead(self._traced)
         self._needs_values = False
         self._traces_counters = True
         self._numbers: dict[Any, set[Any]] = defaultdict(set)
@@ -81,7 +122,7 @@ class _Function:
                     self._traces_counters = False
                     return self(*args, **kwargs)
                 self._needs_values = True
-                warn(_why_slow(self.python_function, error))
+                warn(why_slow(getattr(self, "__name__", "function"), error))
         args, kwargs = structure.unflatten(map(_as_tensor, leaves))
         return self.python_function(*args, **kwargs)
 
@@ -142,15 +183,16 @@ def _conformed(spec: Any, value: Any) -> Any:
     return tensor
 
 
-def _why_slow(function: Any, error: Exception) -> str:
+def why_slow(name: str, error: Exception) -> str:
+    """The warning for a function whose trace failed with `error`."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not is_library_file(frame.filename)]
     place = f" `{own[-1].line}` (line {own[-1].lineno})" if own else " it"
-    name = getattr(function, "__name__", function)
     return (
         f"`{name}` runs uncompiled, which is slower, because{place} "
         "needs a tensor's values. Use `tf.cond` or `tf.where` for an `if`, `tf.while_loop` for a "
-        "`while`, a Python number for a count, and loop over a dataset outside the function."
+        "`while`, a Python number for a count, a mask for a selection, and loop over a dataset "
+        "outside the function."
     )
 
 
@@ -160,6 +202,7 @@ def function(
     autograph: bool = True,
     jit_compile: bool | None = None,
     reduce_retracing: bool = False,
+    *,
     experimental_relax_shapes: bool | None = None,
     experimental_compile: bool | None = None,
 ) -> Any:

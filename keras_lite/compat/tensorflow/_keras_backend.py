@@ -33,12 +33,11 @@ from keras_lite.core.types import Tensor
 
 _math: Any = math  # a table makes most of its names
 _FROM_MATH = """abs cos equal exp greater greater_equal less less_equal log maximum minimum
-    not_equal round sigmoid sign sin softplus softsign square tanh"""
+    not_equal round sigmoid sign sin square tanh"""
 globals().update({name: getattr(math, name) for name in _FROM_MATH.split()})
 cast, cumprod, cumsum, l2_normalize = dtypes.cast, math.cumprod, math.cumsum, math.l2_normalize
 foldl, foldr, name_scope = _control.foldl, _control.foldr, _session.name_scope
-ones_like, zeros_like, shape = _creation.ones_like, _creation.zeros_like, _creation.shape
-_SHARED = "cast cumprod cumsum foldl foldr l2_normalize name_scope ones_like shape zeros_like"
+_SHARED = "cast cumprod cumsum foldl foldr l2_normalize name_scope"
 
 
 def _reduction(name: str, reduce: Any, counts: bool = False) -> Any:
@@ -134,6 +133,11 @@ def stop_gradient(variables: Any) -> Any:
 def int_shape(x: Any) -> tuple[int | None, ...]:
     """The sizes as Python numbers, with `None` for those that are not known."""
     return tuple(n if isinstance(n, int) else None for n in x.shape)
+
+
+def shape(x: Any) -> Any:
+    """`tf.shape`."""
+    return _creation.shape(x)
 
 
 def ndim(x: Any) -> int:
@@ -273,6 +277,16 @@ def zeros(shape: Any, dtype: Any = None, name: str | None = None) -> Any:
 def ones(shape: Any, dtype: Any = None, name: str | None = None) -> Any:
     """A Variable of ones."""
     return _stored(_creation.ones(shape, dtype), name)
+
+
+def zeros_like(x: Any, dtype: Any = None, name: str | None = None) -> Any:
+    """`tf.zeros_like`."""
+    return _creation.zeros_like(x, dtype)
+
+
+def ones_like(x: Any, dtype: Any = None, name: str | None = None) -> Any:
+    """`tf.ones_like`."""
+    return _creation.ones_like(x, dtype)
 
 
 def eye(size: int, dtype: Any = None, name: str | None = None) -> Any:

@@ -31,7 +31,7 @@ def hard_sigmoid(x: Tensor) -> Tensor:
     return jnp.clip(0.2 * x + 0.5, 0, 1)
 
 
-elu, softmax = ops.elu, ops.softmax
+elu, softmax, softplus, softsign = ops.elu, ops.softmax, ops.softplus, ops.softsign
 
 
 def dropout(x: Any, level: Any, noise_shape: Any = None, seed: Any = None) -> Any:
@@ -324,4 +324,6 @@ def rnn(
     )
 
 
-__all__ = defined(globals(), "binary_crossentropy categorical_crossentropy elu softmax")
+__all__ = defined(
+    globals(), "binary_crossentropy categorical_crossentropy elu softmax softplus softsign"
+)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from keras_lite import ops
+from keras_lite.compat.tensorflow._function import why_slow
+from keras_lite.compat.tensorflow._op import NEEDS_VALUES
+from keras_lite.core.logging import warn
 from keras_lite.core.types import Tensor
 from keras_lite.models import Model
 from keras_lite.training.objectives import batch_size_of
@@ -34,3 +39,20 @@ class CompiledMetrics:
     def update_state(self, y: Any, y_pred: Any, sample_weight: Any = None) -> None:
         """Add a batch to each."""
         Model.compute_metrics(self._model, None, y, y_pred, sample_weight)
+
+
+def step_eagerly_if_needed(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap `Runner.step`. TensorFlow's graphs can branch on values and select by them."""
+
+    @functools.wraps(step)
+    def wrapped(runner: Any, *args: Any) -> Any:
+        try:
+            return step(runner, *args)
+        except NEEDS_VALUES as error:
+            if runner._model.run_eagerly:
+                raise
+            warn(why_slow(f"{runner.mode}_step", error))
+        runner._model.run_eagerly = True
+        return step(runner, *args)
+
+    return wrapped

@@ -209,6 +209,7 @@ def op(function: Any = None, *, host: bool = True, stay: bool = False) -> Any:
         return functools.partial(op, host=host, stay=stay)
     signature = inspect.signature(function)
     names = list(signature.parameters)
+    ordered = [name for name, x in signature.parameters.items() if x.kind < x.KEYWORD_ONLY]
     kinds = {name: str(kind).split(" |")[0] for name, kind in function.__annotations__.items()}
     shared = [name for name in names if kinds.get(name) in ("Tensor", "Tensors")]
     own = [name for name in names if kinds.get(name) == "Own"]
@@ -217,7 +218,7 @@ def op(function: Any = None, *, host: bool = True, stay: bool = False) -> Any:
     @functools.wraps(function)
     def run(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
         allow_64_bits()
-        given = {**dict(zip(names, args)), **kwargs}
+        given = {**dict(zip(ordered, args)), **kwargs}
         if len(given) != len(args) + len(kwargs) or not required <= given.keys() <= {*names}:
             _refuse_arguments(function, signature, args, kwargs)
         if any(map(_is_symbolic, given.values())):

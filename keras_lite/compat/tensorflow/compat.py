@@ -25,7 +25,7 @@ v1 = Namespace(
     "compat.v1",
     logging=Namespace(
         "compat.v1.logging",
-        set_verbosity=get_logger().setLevel,
+        set_verbosity=lambda v: get_logger().setLevel(v),
         **{level: getattr(logging, level) for level in ("DEBUG", "INFO", "WARN", "ERROR", "FATAL")},
     ),
     reset_default_graph=backend.clear_session,

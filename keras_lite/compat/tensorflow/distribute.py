@@ -143,10 +143,17 @@ class TPUStrategy(MirroredStrategy):
         super().__init__(config.list_logical_devices("TPU") or ["TPU:0"])
 
 
+class _CentralStorageStrategy(MirroredStrategy):
+    """`MirroredStrategy`: results are the same wherever the Variables are kept."""
+
+    def __init__(self, compute_devices: Any = None) -> None:
+        super().__init__(compute_devices)
+
+
 class _CrossDeviceOps:
     """A way to sum gradients, which XLA chooses here."""
 
-    def __init__(self, num_packs: int = 1) -> None:
+    def __init__(self, *, num_packs: int = 1) -> None:
         self.num_packs = num_packs
 
 
@@ -163,6 +170,8 @@ def has_strategy() -> bool:
 HierarchicalCopyAllReduce = NcclAllReduce = ReductionToOneDevice = _CrossDeviceOps
 cluster_resolver = Namespace("distribute.cluster_resolver", TPUClusterResolver=_TPUClusterResolver)
 experimental = Namespace(
-    "distribute.experimental", CentralStorageStrategy=MirroredStrategy, TPUStrategy=TPUStrategy
+    "distribute.experimental",
+    CentralStorageStrategy=_CentralStorageStrategy,
+    TPUStrategy=TPUStrategy,
 )
 __all__ = defined(globals(), "ReduceOp cluster_resolver experimental")

@@ -27,6 +27,7 @@ def matmul(
     transpose_b: bool = False,
     adjoint_a: bool = False,
     adjoint_b: bool = False,
+    *,
     output_type: Any = None,
 ) -> Tensor:
     """The product of two matrices, or of two batches of them."""
@@ -87,7 +88,7 @@ def global_norm(t_list: Any, name: str | None = None) -> Any:
 
 
 @op
-def matrix_transpose(a: Tensor, conjugate: bool = False) -> Tensor:
+def matrix_transpose(a: Tensor, *, conjugate: bool = False) -> Tensor:
     """`a` with its last two axes swapped."""
     return _flipped(a, True, conjugate)
 
@@ -101,13 +102,13 @@ def band_part(input: Tensor, num_lower: Any, num_upper: Any) -> Tensor:
 
 
 @op
-def diag(diagonal: Tensor, k: int = 0) -> Tensor:
+def diag(diagonal: Tensor, *, k: int = 0) -> Tensor:
     """Matrices with the given vectors on diagonal `k`."""
     return xp.vectorize(lambda v: xp.diag(v, k), signature="(n)->(m,m)")(diagonal)
 
 
 @op
-def diag_part(input: Tensor, k: int = 0) -> Tensor:
+def diag_part(input: Tensor, *, k: int = 0) -> Tensor:
     """Diagonal `k` of each matrix."""
     return xp.diagonal(input, k, -2, -1)
 

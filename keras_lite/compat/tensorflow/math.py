@@ -55,8 +55,8 @@ def _as_numpy(names: str) -> dict[str, str]:
 
 # NumPy's name for each, or a formula.
 _UNARY: dict[str, Any] = {
-    **_as_numpy("ceil conj cos cosh exp expm1 floor log log1p logical_not negative real imag"),
-    **_as_numpy("angle rint round sign sin sinh sqrt square tan tanh"),
+    **_as_numpy("ceil conj cos cosh exp expm1 floor log log1p logical_not negative"),
+    **_as_numpy("rint round sign sin sinh sqrt square tan tanh"),
     **{f"a{name}": f"arc{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
     "is_finite": "isfinite", "is_inf": "isinf", "is_nan": "isnan",
     # JAX's slope at zero is 1, which would keep an L1 penalty from ever being at rest.
@@ -188,6 +188,24 @@ globals().update(
 
 
 @op
+def real(input: Tensor) -> Tensor:
+    """The real part of each entry."""
+    return xp.real(input)
+
+
+@op
+def imag(input: Tensor) -> Tensor:
+    """The imaginary part of each entry."""
+    return xp.imag(input)
+
+
+@op
+def angle(input: Tensor) -> Tensor:
+    """The argument of each complex entry."""
+    return xp.angle(input)
+
+
+@op
 def atan2(y: Tensor, x: Tensor) -> Tensor:
     """The angle of each point (x, y)."""
     return xp.arctan2(y, x)
@@ -306,6 +324,7 @@ def bincount(
     minlength: Any = None,
     maxlength: Any = None,
     dtype: Any = "int32",
+    *,
     axis: int | None = None,
     binary_output: bool = False,
 ) -> Tensor:

@@ -81,7 +81,7 @@ def bias_add(value: Tensor, bias: Tensor, data_format: str | None = None) -> Ten
 
 
 @op
-def moments(x: Tensor, axes: Any, keepdims: bool = False) -> tuple[Tensor, Tensor]:
+def moments(x: Tensor, axes: Any, *, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """The mean and the variance over `axes`."""
     return xp.mean(x, ints(axes), keepdims=keepdims), xp.var(x, ints(axes), keepdims=keepdims)
 
@@ -355,6 +355,7 @@ def ctc_loss(
     label_length: Own,
     logit_length: Own,
     logits_time_major: bool = True,
+    *,
     blank_index: int | None = None,
 ) -> Tensor:
     """Each row's negative log-likelihood of its dense `labels`."""

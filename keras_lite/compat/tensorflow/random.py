@@ -175,17 +175,20 @@ def split(seed: Any, num: int = 2) -> Any:
 
 
 class Generator(seeds.SeedGenerator):
-    """A source of random numbers with a state of its own."""
+    """A source of random numbers with a state of its own. `from_seed` makes one."""
+
+    def __init__(self, *, seed: int) -> None:
+        super().__init__(seed)
 
     @classmethod
     def from_seed(cls, seed: int, alg: str | None = None) -> Generator:
         """A generator that repeats. Every `alg` is JAX's here."""
-        return cls(static(seed))
+        return cls(seed=static(seed))
 
     @classmethod
     def from_non_deterministic_state(cls) -> Generator:
         """A generator seeded by the operating system."""
-        return cls(int(np.random.SeedSequence().generate_state(1)[0]))
+        return cls(seed=int(np.random.SeedSequence().generate_state(1)[0]))
 
     def reset_from_seed(self, seed: int) -> None:
         """Start again."""
@@ -207,7 +210,7 @@ class Generator(seeds.SeedGenerator):
 
     def split(self, count: int = 1) -> list[Generator]:
         """New, independent generators."""
-        return [Generator(seed) for seed in static(self.make_seeds(count)[0])]
+        return [Generator(seed=seed) for seed in static(self.make_seeds(count)[0])]
 
 
 @functools.cache
