@@ -3,7 +3,7 @@ BIN := .venv/bin
 CUDA_VENV ?= .venv-cuda
 NATIVE := $(wildcard native/*.cc native/*.h)
 
-.PHONY: demo test unit integration lint wheel race cuda
+.PHONY: demo test unit integration lint wheel race docs cuda
 
 demo: .venv/sklearn.installed
 	$(BIN)/python examples/quickstart.py
@@ -26,6 +26,10 @@ lint: .venv/dev.installed
 # Installs a built wheel, with no extras, into a new environment, and trains a model with it there.
 wheel: | $(BIN)/python
 	$(BIN)/python integration_tests/install/check_install.py
+
+docs: .venv/docs.installed
+	$(BIN)/sphinx-build -q -W -j auto docs build/manual
+	@echo The manual starts at build/manual/index.html
 
 race: .venv/dev.installed
 	$(BIN)/python benchmarks/race.py

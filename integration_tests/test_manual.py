@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -45,9 +44,3 @@ def test_links_and_paths_lead_somewhere(page):
     targets = [page.parent / link for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", text)]
     paths = re.findall(r"\b(?:examples|benchmarks|integration_tests|tests)/[\w/]+\.py", text)
     assert [str(t) for t in targets + [ROOT / path for path in paths] if not t.exists()] == []
-
-
-def test_the_api_reference_is_current():
-    render = runpy.run_path(str(ROOT / "docs/generate_api.py"))["render"]
-    is_current = (ROOT / "docs/api.md").read_text("utf-8") == render()
-    assert is_current, "Run `python docs/generate_api.py`."

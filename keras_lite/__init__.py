@@ -1,5 +1,7 @@
 """The Keras 3 API on JAX alone."""
 
+import sys as _sys
+
 from keras_lite import (
     activations,
     applications,
@@ -32,6 +34,7 @@ from keras_lite import (
     wrappers,
 )
 from keras_lite.compat import absent as _absent
+from keras_lite.core import docstrings as _docstrings
 from keras_lite.core.frames import StatelessScope
 from keras_lite.core.graph import Function
 from keras_lite.core.naming import name_scope
@@ -70,3 +73,4 @@ def version() -> str:
 
 
 _absent.explain_in_loaded_modules()
+_docstrings.complete_classes(_sys.modules[__name__])

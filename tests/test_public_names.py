@@ -1,16 +1,9 @@
-"""Every public name is declared, documented and in the API reference."""
+"""Every public name is declared and documented."""
 
 import inspect
 
 import keras_lite
-from docs import generate_api
-
-NAMES = {
-    f"{path}.{name}": item
-    for path, items in generate_api.namespaces()
-    for name, item in items.items()
-    if callable(item)
-}
+from keras_lite.core import docstrings
 
 
 def test_the_top_level_declares_all_that_it_imports():
@@ -20,16 +13,18 @@ def test_the_top_level_declares_all_that_it_imports():
     )
 
 
-def test_every_name_and_method_has_a_docstring():
-    found = dict(NAMES)
-    for path, kind in NAMES.items():
-        if inspect.isclass(kind):
-            found |= {f"{path}.{name}": member for name, member in generate_api.members(kind)}
-    assert [name for name, item in found.items() if not generate_api.summary(item)] == []
-
-
-def test_the_reference_shows_every_name():
-    text = generate_api.render()
-    names = {path.rpartition(".")[2] for path in NAMES}
-    assert [name for name in names if f"`{name}(" not in text and f"`{name}`" not in text] == []
-    assert " at 0x" not in text
+def test_every_public_method_has_a_docstring():
+    missing = [
+        f"{path}.{name}"
+        for kind, path in docstrings.public(keras_lite).items()
+        if inspect.isclass(kind)
+        for name, member in inspect.getmembers(kind)
+        if not name.startswith("_") and not inspect.getdoc(member)
+        if inspect.isfunction(member) or isinstance(member, property)
+        if not any(
+            inspect.getdoc(getattr(base, name, None))
+            for base in kind.__mro__[1:]
+            if name in vars(base)
+        )
+    ]
+    assert missing == []

@@ -15,8 +15,8 @@ import keras
 import pytest
 
 import keras_lite
-from docs.generate_api import namespaces
 from keras_lite.compat import absent
+from keras_lite.core.docstrings import namespaces
 
 HERE = Path(__file__).parent
 MANUAL = HERE.parents[1] / "docs" / "compatibility.md"
@@ -180,7 +180,9 @@ def test_signatures():
 
 
 def test_our_own_names_are_listed_and_kerass_are_declared():
-    declared = {f"{path}.{n}".partition(".")[2] for path, names in namespaces() for n in names}
+    declared = {
+        f"{path}.{n}".partition(".")[2] for path, names in namespaces(keras_lite) for n in names
+    }
     assert_listed(declared - THEIRS.keys(), listed("New names"))
     assert sorted(SHARED.keys() - declared) == []
 
