@@ -57,6 +57,7 @@ def test_two_runs_and_a_reader_share_a_folder(model, tmp_path):
     runs = OrbaxCheckpoint(tmp_path), OrbaxCheckpoint(tmp_path)
     fit(model, *runs, LambdaCallback(on_epoch_end=read), epochs=2)
     assert numbers(tmp_path) == [3]
+    assert not (tmp_path / "3/keras_lite").exists()  # no weight is stored twice
 
 
 def test_a_model_with_other_layer_names_resumes_exactly(model, tmp_path):

@@ -93,7 +93,7 @@ class Writer:
 
     def start(self, model: Any, number: int, weights_only: bool) -> int:
         """Begin to write, and return the number used: the newest always has the highest."""
-        state = weights.collect(model, include_optimizer=not weights_only)
+        state = weights.collect_live(model, include_optimizer=not weights_only)
         keys = _keys_by_path(model, weights_only)
         arrays: dict[Key, Any] = {key: variable for variable, key in keys.items()}
         assets = {k: np.frombuffer(v, np.uint8) for k, v in weights.collect_assets(model).items()}
@@ -188,6 +188,8 @@ class Checkpoint:
             trees = {
                 name: found.metadata[name] for name in (_STATE, _OURS) if name in found.metadata
             }
+            if None in trees.values():  # from 0.12 on, Orbax only logs this
+                raise ValueError("Orbax cannot list its arrays")
             specs = [(key, x.shape, x.dtype) for key, x in _flat(trees).items()]
             self._arrays = {
                 tuple(key): _Array(self, "/".join(key), tuple(shape), np.dtype(dtype), tuple(key))  # type: ignore[arg-type]
@@ -236,7 +238,7 @@ class Checkpoint:
         if has_slots and optimizer is not None and not optimizer.built:
             optimizer.build(model.trainable_variables)
         keys = _keys_by_path(model, weights_only=False)
-        sources = weights.collect(model).arrays.items()
+        sources = weights.collect_live(model).arrays.items()
         places = {path: keys.get(x) for path, x in sources if isinstance(x, Variable)}
         return {path: key for path, key in places.items() if key in self._arrays}
 

@@ -43,13 +43,14 @@ class State:
 def collect(model: Layer, include_optimizer: bool = True) -> State:
     """The state of `model` by path, as it is now. No array is copied yet."""
     with model._build_state.lock, views.snapshot(model._all_variables()) as view:
-        state = _collect(model, include_optimizer)
+        state = collect_live(model, include_optimizer)
     for path, source in state.arrays.items():
         state.arrays[path] = view.holder(source) if isinstance(source, Variable) else source
     return state
 
 
-def _collect(model: Layer, include_optimizer: bool) -> State:
+def collect_live(model: Layer, include_optimizer: bool = True) -> State:
+    """As `collect`, but with the model's own Variables, which training goes on to change."""
     state = State()
     owners = [(path, x) for path, x in walk(model) if include_optimizer or not is_optimizer(x)]
     for path, owner in owners:
