@@ -1,4 +1,4 @@
-"""A file keeps the results of whatever wrote it; `fixtures/make_writers.py` made the files."""
+"""A file keeps the results of its writer; `tests/saving/fixtures/make_writers.py` made them."""
 
 import copy
 import warnings
