@@ -51,13 +51,19 @@ class _Completed:
         return f"{prose.rstrip()}\n\n{section}{prompt}{example}".strip()
 
 
-def namespaces(module: ModuleType, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """The path of a namespace and of each one inside it, with its other public names."""
-    path, items = path or module.__name__, {name: getattr(module, name) for name in module.__all__}
+def namespaces(
+    module: ModuleType, path: str = "", load: bool = True
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The path of a namespace and of each one inside it, with its other public names.
+
+    Without `load`, names that are imported on first use, and may need an extra, are left out.
+    """
+    names = [name for name in module.__all__ if load or name in vars(module)]
+    path, items = path or module.__name__, {name: getattr(module, name) for name in names}
     yield path, {name: x for name, x in items.items() if not isinstance(x, ModuleType)}
     for name, inner in items.items():
         if isinstance(inner, ModuleType):
-            yield from namespaces(inner, f"{path}.{name}")
+            yield from namespaces(inner, f"{path}.{name}", load)
 
 
 def public(module: ModuleType) -> dict[Any, str]:
@@ -68,7 +74,7 @@ def public(module: ModuleType) -> dict[Any, str]:
 
 def complete_classes(module: ModuleType) -> None:
     """Give each of our public classes a docstring that has all of its arguments."""
-    for item in public(module):
+    for item in (x for _, items in namespaces(module, load=False) for x in items.values()):
         is_ours = inspect.isclass(item) and item.__module__.startswith(module.__name__)
         if is_ours and isinstance(own := vars(item).get("__doc__"), str):
             item.__doc__ = _Completed(own)
