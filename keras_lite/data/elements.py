@@ -95,6 +95,7 @@ def stacked(elements: Iterator[Any], most: int) -> Any:
     if not _LARGE_ROW <= size <= _MOST_RESERVED // most:
         return optree.tree_map(stack, first, *elements)
     columns: list[Any] = [np.empty((most, *x.shape), x.dtype) if np.ndim(x) else [] for x in parts]
+    part: Any
     for count, element in enumerate(itertools.chain([first], elements), 1):
         for i, (column, part) in enumerate(zip(columns, layout.flatten_up_to(element))):
             if isinstance(column, list):

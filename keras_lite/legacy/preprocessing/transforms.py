@@ -74,11 +74,8 @@ def apply_brightness_shift(x: Any, brightness: float, scale: bool = True) -> np.
 
 def draw_zoom(zoom_range: Any) -> Any:
     """The factors for the two axes. No number is drawn if there is no choice."""
-    return (
-        (1, 1)
-        if tuple(pair("zoom_range", zoom_range)) == (1, 1)
-        else np.random.uniform(*zoom_range, 2)
-    )
+    low, high = pair("zoom_range", zoom_range)
+    return (1, 1) if low == high == 1 else np.random.uniform(low, high, 2)
 
 
 def pair(name: str, value: Any) -> Any:
