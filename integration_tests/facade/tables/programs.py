@@ -22,3 +22,5 @@ def printed(name):
 printed("dcgan.py")
 printed("wgan_gp.py")
 printed("grad_cam.py")
+printed("forecaster.py")
+printed("image_pipeline.py")
