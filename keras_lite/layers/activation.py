@@ -133,7 +133,7 @@ class Softmax(Layer):
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is not None and mask is masks.own_mask(inputs):
             # A mask of steps matters only to a softmax over the steps.
-            is_over_steps = (np.ravel(self.axis or 0) % inputs.ndim < mask.ndim).any()
+            is_over_steps = min(np.ravel(self.axis or 0) % inputs.ndim) < np.ndim(mask)
             mask = masks.leading(mask, inputs.ndim) if is_over_steps else None
         if mask is None:
             return activations.softmax(inputs, self.axis)

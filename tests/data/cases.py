@@ -338,7 +338,7 @@ case(
     default={},
     streamed=dict(batch=3, axis=(1, 2)),
     scalar=dict(axis=None, invert=True),
-    given=dict(mean=[1.0, 2, 3], variance=[4.0, 1, 0]),
+    given=dict(mean=[1.0, 2, 3], variance=[4.0, 1, 9]),
 )
 
 TABLE = {
