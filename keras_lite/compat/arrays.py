@@ -123,7 +123,8 @@ _as_texts = np.frompyfunc(lambda x: HostText(x) if isinstance(x, str) else x, 1,
 
 def on_device(x: Any) -> Any:
     """The JAX array that stands for `x` once a GradientTape has watched it, or else `x`."""
-    return x.__jax_array__() if isinstance(x, HostTensor) and vars(x).get("__jax_array__") else x
+    twin = vars(x).get("__jax_array__") if isinstance(x, HostTensor) else None
+    return x if twin is None else twin()
 
 
 class HostTensor(np.ndarray):

@@ -338,7 +338,7 @@ def later(action: _Function, *args: Any) -> None:
 
     def run(*values: Any) -> None:
         given = dict(zip(places, values))
-        action(*structure.unflatten([given.get(i, x) for i, x in enumerate(fixed)]))
+        action(*jax.tree.unflatten(structure, [given.get(i, x) for i, x in enumerate(fixed)]))
 
     if rows.current.get() is not None and arrays.is_compiling():
         raise arrays.NeedsValues(

@@ -139,7 +139,8 @@ def range(
         dtype = dtype or builtins.max(given, key=lambda d: (d.kind == "f", d.itemsize))
         # Known values let a `for` loop over them index lists.
         return _placed(np.arange(*values).astype(as_dtype(dtype).dtype), _op.SMALL**2)
-    return jnp.arange(*values, dtype=as_dtype(dtype or "int32").dtype)  # a size left open
+    first, end, step = values
+    return jnp.arange(first, end, step, as_dtype(dtype or "int32").dtype)  # a size left open
 
 
 @op

@@ -114,7 +114,7 @@ class _Function:
         if not (self._needs_values or settings.run_eagerly or any(map(_is_text, leaves))):
             given = [self._prepared(x, (structure, i)) for i, x in enumerate(leaves)]
             try:
-                return self._compiled(*structure.unflatten(given))
+                return self._compiled(*jax.tree.unflatten(structure, given))
             except FirstCall:
                 pass
             except _op.NEEDS_VALUES as error:
@@ -123,7 +123,7 @@ class _Function:
                     return self(*args, **kwargs)
                 self._needs_values = True
                 warn(why_slow(getattr(self, "__name__", "function"), error))
-        args, kwargs = structure.unflatten(map(_as_tensor, leaves))
+        args, kwargs = jax.tree.unflatten(structure, map(_as_tensor, leaves))
         return self.python_function(*args, **kwargs)
 
     def _as_declared(self, args: tuple[Any, ...]) -> tuple[Any, ...]:

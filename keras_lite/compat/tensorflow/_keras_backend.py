@@ -109,7 +109,7 @@ def switch(condition: Any, then_expression: Any, else_expression: Any) -> Any:
         for x in (then_expression, else_expression)
     ]
     if not ndim(condition := cast(condition, "bool")):
-        return _control.cond(condition, *branches)
+        return _control.cond(condition, branches[0], branches[1])
     then, otherwise = (branch() for branch in branches)
     widened = condition[(..., *[None] * (ndim(then) - ndim(condition)))]
     return _selection.where(widened, then, otherwise)

@@ -50,7 +50,8 @@ class _RandomSize(Layer):
         if not training:
             return inputs
         size = list(inputs.shape[-3:-1])
-        growth = np.asarray(random.uniform((), *self._range, seed=self.generator))
+        low, high = self._range
+        growth = np.asarray(random.uniform((), low, high, seed=self.generator))
         size[self._axis] = max(int(size[self._axis] * (1 + growth)), 1)
         return ops.image.resize(inputs, size, self.interpolation, data_format="channels_last")
 

@@ -240,13 +240,9 @@ pool3d = pool2d
 @op(host=False)
 def ctc_batch_cost(y_true: Own, y_pred: Tensor, input_length: Own, label_length: Own) -> Tensor:
     """The CTC loss of probabilities, as a column. The last class is the blank."""
-    labels, lengths = (
-        y_true.astype("int32"),
-        [x.ravel().astype("int32") for x in (label_length, input_length)],
-    )
-    return ops.ctc_loss(labels, jnp.log(y_pred + epsilon()), *lengths, y_pred.shape[-1] - 1)[
-        :, None
-    ]
+    counts, frames = label_length.ravel().astype("int32"), input_length.ravel().astype("int32")
+    logits, blank = jnp.log(y_pred + epsilon()), y_pred.shape[-1] - 1
+    return ops.ctc_loss(y_true.astype("int32"), logits, counts, frames, blank)[:, None]
 
 
 @op(host=False)

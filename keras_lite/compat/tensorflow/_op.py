@@ -108,7 +108,7 @@ def convert(value: Any, dtype: Any = None) -> Any:
     value = value.value if isinstance(value, Variable) else to_dense(on_device(value))
     if isinstance(value, (list, tuple)) and holds_jax(value):
         value = jnp.stack([to_jax(x) for x in _alike(value)])
-    wanted = None if dtype is None else as_dtype(dtype).dtype
+    wanted: Any = None if dtype is None else as_dtype(dtype).dtype
     if isinstance(value, jax.Array):
         return value if wanted is None else value.astype(wanted)
     if value is None:
@@ -223,6 +223,7 @@ def op(function: Any = None, *, host: bool = True, stay: bool = False) -> Any:
             _refuse_arguments(function, signature, args, kwargs)
         if any(map(_is_symbolic, given.values())):
             return _Node(key, name).symbolic_call(**given)
+        places: list[tuple[Any, Any]]
         places = [(given, n) for n in shared + own if n in required or given.get(n) is not None]
         for _, many in [place for place in places if kinds[place[1]] == "Tensors"]:
             given[many] = items = list(given[many])

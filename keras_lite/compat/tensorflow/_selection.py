@@ -136,7 +136,7 @@ def unravel_index(indices: Own, dims: Any) -> Tensor:
 @op
 def unique_with_counts(x: Tensor, out_idx: Any = "int32") -> Any:
     """What `unique` gives, and how often each value occurs."""
-    _, first, inverse, counts = np.unique(*known(x), True, True, True)
+    _, first, inverse, counts = np.unique(known(x)[0], True, True, True)
     order, dtype = np.argsort(first), as_dtype(out_idx).dtype
     places = xp.asarray(np.argsort(order)[inverse], dtype)
     return _UniqueWithCounts(x[first[order]], places, xp.asarray(counts[order], dtype))

@@ -204,7 +204,7 @@ def eigvalsh(tensor: Tensor) -> Tensor:
 @op(host=False)
 def qr(input: Tensor, full_matrices: bool = False) -> tuple[Tensor, Tensor]:
     """An orthogonal and an upper triangular factor of each matrix."""
-    return tuple(jnp.linalg.qr(input, "complete" if full_matrices else "reduced"))
+    return jnp.linalg.qr(input, "complete") if full_matrices else jnp.linalg.qr(input)
 
 
 @op(host=False)

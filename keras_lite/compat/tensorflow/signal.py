@@ -103,9 +103,8 @@ def linear_to_mel_weight_matrix(
             f"to {top}."
         )
     mels = np.log1p(np.linspace(0, top, static(num_spectrogram_bins)) / 700)[:, None]
-    edges = np.linspace(
-        *np.log1p(np.array([lower_edge_hertz, upper_edge_hertz]) / 700), num_mel_bins + 2
-    )
+    low, high = np.log1p(np.array([lower_edge_hertz, upper_edge_hertz]) / 700)
+    edges = np.linspace(low, high, num_mel_bins + 2)
     weights = np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0]))
     return weights.astype(as_dtype(dtype).dtype)
 
