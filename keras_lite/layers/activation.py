@@ -131,9 +131,9 @@ class Softmax(Layer):
         self.supports_masking = True
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
-        if mask is not None and mask is masks.own_mask(inputs):
+        if mask is masks.own_mask(inputs) and mask is not None:
             # A mask of steps matters only to a softmax over the steps.
-            is_over_steps = min(np.ravel(self.axis or 0) % inputs.ndim) < np.ndim(mask)
+            is_over_steps = min(np.ravel(self.axis or 0) % inputs.ndim) < mask.ndim
             mask = masks.leading(mask, inputs.ndim) if is_over_steps else None
         if mask is None:
             return activations.softmax(inputs, self.axis)
