@@ -33,6 +33,7 @@ from keras_lite.saving import (
     register_keras_serializable,
     serialize_keras_object,
 )
+from keras_lite.utils import bounding_boxes
 from keras_lite.utils.feature_space import FeatureSpace
 from keras_lite.utils.frozen_config import Config
 from keras_lite.utils.kernel_report import explain_kernels
@@ -41,4 +42,4 @@ from keras_lite.utils.plots import model_to_dot, plot_model
 Sequence = PyDataset
 
 __all__ = registry.exported(__name__)
-__all__ += ["legacy"]
+__all__ += ["bounding_boxes", "legacy"]

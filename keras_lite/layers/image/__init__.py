@@ -1,5 +1,6 @@
 """Image preprocessing and augmentation."""
 
+from keras_lite.layers.image.boxes import MaxNumBoundingBoxes
 from keras_lite.layers.image.color import (
     RandomBrightness,
     RandomColorDegeneration,
@@ -34,9 +35,9 @@ from keras_lite.layers.image.sizes import CenterCrop, RandomCrop, Resizing
 
 __all__ = [
     "AugMix", "AutoContrast", "CenterCrop", "ContrastLimitedAdaptiveHistogramEqualization",
-    "CutMix", "Equalization", "MixUp", "Mosaic", "Pipeline", "RandAugment", "RandomBrightness",
-    "RandomColorDegeneration", "RandomColorJitter", "RandomContrast", "RandomCrop",
-    "RandomElasticTransform", "RandomErasing", "RandomFlip", "RandomGaussianBlur",
+    "CutMix", "Equalization", "MaxNumBoundingBoxes", "MixUp", "Mosaic", "Pipeline", "RandAugment",
+    "RandomBrightness", "RandomColorDegeneration", "RandomColorJitter", "RandomContrast",
+    "RandomCrop", "RandomElasticTransform", "RandomErasing", "RandomFlip", "RandomGaussianBlur",
     "RandomGrayscale", "RandomHue", "RandomInvert", "RandomPerspective", "RandomPosterization",
     "RandomRotation", "RandomSaturation", "RandomSharpness", "RandomShear", "RandomTranslation",
     "RandomZoom", "Rescaling", "Resizing", "Solarization",

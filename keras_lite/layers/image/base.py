@@ -1,48 +1,53 @@
-"""What the image layers share: layouts, dicts of images, labels and masks, and random factors."""
+"""What the image layers share: layouts, dicts of data, the public hooks and random factors."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
-from keras_lite import random
-from keras_lite.core import checks
-from keras_lite.core.arguments import unsupported
+from keras_lite import random, tree
+from keras_lite.core import checks, traits
 from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.settings import resolve_data_format
 from keras_lite.core.tensors import to_tensor
+from keras_lite.core.traits import Trait
 from keras_lite.core.types import Shape, Tensor
+from keras_lite.layers.image.changes import Batch, Boxes, Change, Transformation, recolor
 from keras_lite.layers.layer import Layer
+from keras_lite.ops.image.boxes import checked_format, convert_format, signed
 from keras_lite.ops.image.layout import LAST, as_batch, widened
 
 Range = tuple[Any, Any]
 
 
-class Batch(NamedTuple):
-    """Channels-last images, and what may have to change with them."""
-
-    images: Tensor
-    segmentation_masks: Tensor = None
-    labels: Tensor = None
-
-
-Change = Callable[[Batch], Batch]
+# For each entry of the data, the hooks that change it: for a batch, and for one image.
+_HOOKS = {
+    "images": ("transform_images", "transform_single_image"),
+    "segmentation_masks": ("transform_segmentation_masks", "transform_single_segmentation_mask"),
+    "labels": ("transform_labels", "transform_single_label"),
+    "bounding_boxes": ("transform_bounding_boxes", "transform_single_bounding_box"),
+}
+_ALL_HOOKS = ("get_random_transformation", *(name for pair in _HOOKS.values() for name in pair))
 
 
 class ImageLayer(Layer):
-    """Takes an image, a batch, or a dict of "images", "labels" and "segmentation_masks".
+    """Takes an image, a batch, or a dict that has them under "images".
 
-    A subclass writes `_plan`, which makes the random draws and returns the change to apply.
+    The dict may also hold "labels", "segmentation_masks" and "bounding_boxes", which is a dict of
+    "boxes" in `bounding_box_format` and their "labels". A built-in layer writes `_plan`, which
+    makes the random draws and returns the change to apply. A user's overrides the public hooks.
     """
 
     #: False for layers that leave their input alone unless `training`.
     _always = False
     _keeps_integers = False
     _changes_labels = False
+    _moves_boxes = False
     #: False for layers that only clip to `value_range`, so that too wide a one does no harm.
     _scales_by_range = True
     generator: SeedGenerator | None = None
@@ -52,12 +57,17 @@ class ImageLayer(Layer):
         self, data_format: str | None = None, bounding_box_format: Any = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        unsupported("bounding boxes", bounding_box_format=bounding_box_format)
+        if bounding_box_format is not None:
+            checked_format("bounding_box_format", bounding_box_format)
+        self.bounding_box_format = bounding_box_format
         self.data_format = resolve_data_format(data_format)
         self.built = True  # so that even the first call is one compiled program
 
     def _base_config(self) -> dict[str, Any]:
-        return {**super()._base_config(), "data_format": self.data_format}
+        config = {**super()._base_config(), "data_format": self.data_format}
+        if self.bounding_box_format is not None:
+            config["bounding_box_format"] = self.bounding_box_format
+        return config
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         raise NotImplementedError
@@ -65,53 +75,191 @@ class ImageLayer(Layer):
     def _plan_for_inference(self, shape: Shape) -> Change | None:
         return None
 
+    def _convert_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Boxes are padded to one count, and kept from a 16-bit dtype, which cannot hold pixels."""
+        data = args[0] if args else None
+        if not isinstance(data, Mapping) or (boxes := data.get("bounding_boxes")) is None:
+            return super()._convert_arguments(args, kwargs)
+        if not isinstance(boxes, Mapping) or not {"boxes", "labels"} <= boxes.keys():
+            raise ValueError("'bounding_boxes' is no dict of 'boxes' and 'labels'; pass both.")
+        rest = {**data, "bounding_boxes": None}
+        (rest, *others), kwargs = super()._convert_arguments((rest, *args[1:]), kwargs)
+        is_batch, fill = len(np.shape(rest.get("images"))) == 4, self._box_padding()
+        dense = {
+            "boxes": _padded(boxes["boxes"], is_batch, fill, (4,)),
+            "labels": _padded(boxes["labels"], is_batch, fill, ()),
+        }
+        dense = tree.map_structure(lambda x: self.dtype_policy.convert_input(x, False, None), dense)
+        return ({**rest, "bounding_boxes": {**boxes, **dense}}, *others), kwargs
+
+    def _box_padding(self) -> int:
+        return -1
+
     def call(self, data: Any, training: bool = True) -> Any:
-        if not isinstance(data, Mapping):
-            return self.call({"images": data}, training)["images"]
-        if "bounding_boxes" in data:
-            raise NotImplementedError(
-                "keras_lite does not support bounding boxes; remove the input 'bounding_boxes'."
-            )
-        if not hasattr(data.get("images"), "shape"):
+        entries = data if isinstance(data, Mapping) else {"images": data}
+        if not hasattr(entries.get("images"), "shape"):
             raise ValueError(
                 f"Layer '{self.name}' got no array of images; pass one, or a dict that has it "
-                "under 'images' (and may have 'labels' and 'segmentation_masks')."
+                "under 'images' (and may have 'labels', 'segmentation_masks' and 'bounding_boxes')."
             )
-        names = Batch._fields[: 3 if self._changes_labels else 2]
-        given = {name: to_tensor(data[name]) for name in names if data.get(name) is not None}
-        return {**data, **self._changed(given, training)}
+        given = {name: entries[name] for name in _HOOKS if entries.get(name) is not None}
+        drawn = self.get_random_transformation(data, training=training, seed=self.generator)
+        if all(traits.method_has(self, hook, Trait.PURE) for hook in _ALL_HOOKS):
+            changed = self._changed(given, drawn)
+        else:
+            is_single = given["images"].ndim == 3
+            changed = {
+                name: getattr(self, _HOOKS[name][is_single])(x, drawn, training=training)
+                for name, x in given.items()
+            }
+        return {**data, **changed} if entries is data else changed["images"]
 
-    def _changed(self, given: dict[str, Tensor], training: bool) -> dict[str, Tensor]:
-        images, restore = as_batch(given["images"], self.data_format)
+    # The hooks
+
+    def get_random_transformation(self, data: Any, training: bool = True, seed: Any = None) -> Any:
+        """Draw the change for `data`, which each `transform_*` method then gets."""
+        images = to_tensor(data["images"] if isinstance(data, Mapping) else data)
+        images = as_batch(images, self.data_format)[0]
+        if not (training or self._always):
+            return Transformation(self._plan_for_inference(images.shape), images.shape)
+        self._doubt_range(images)
+        seed = self.generator if seed is None else seed
+        return Transformation(self._plan(images.shape, seed), images.shape)
+
+    def transform_images(
+        self, images: Tensor, transformation: Any = None, training: bool = True
+    ) -> Any:
+        """A batch of images, changed as `get_random_transformation` drew, or else anew."""
+        if transformation is None:
+            transformation = ImageLayer.get_random_transformation(self, images, training)
+        return self._transform("images", images, transformation, training)
+
+    def transform_labels(
+        self, labels: Tensor, transformation: Any = None, training: bool = True
+    ) -> Any:
+        """The labels of a batch. Only the layers that mix images change them."""
+        if not self._changes_labels:
+            return labels
+        return self._transform("labels", labels, transformation, training)
+
+    def transform_segmentation_masks(
+        self, segmentation_masks: Tensor, transformation: Any = None, training: bool = True
+    ) -> Any:
+        """The masks of a batch, moved as its pixels are."""
+        return self._transform("segmentation_masks", segmentation_masks, transformation, training)
+
+    def transform_bounding_boxes(
+        self, bounding_boxes: Any, transformation: Any, training: bool = True
+    ) -> Any:
+        """The "boxes" and "labels" of a batch, moved as its pixels are."""
+        return self._transform("bounding_boxes", bounding_boxes, transformation, training)
+
+    def transform_single_image(self, image: Any, transformation: Any, training: bool = True) -> Any:
+        """`transform_images` for one image."""
+        return _alone(self.transform_images, image, transformation, training)
+
+    def transform_single_label(self, label: Any, transformation: Any, training: bool = True) -> Any:
+        """`transform_labels` for one image."""
+        return _alone(self.transform_labels, label, transformation, training)
+
+    def transform_single_segmentation_mask(
+        self, segmentation_mask: Tensor, transformation: Any, training: bool = True
+    ) -> Any:
+        """`transform_segmentation_masks` for one image."""
+        return _alone(
+            self.transform_segmentation_masks, segmentation_mask, transformation, training
+        )
+
+    def transform_single_bounding_box(
+        self, bounding_box: Any, transformation: Any, training: bool = True
+    ) -> Any:
+        """`transform_bounding_boxes` for one image."""
+        return _alone(self.transform_bounding_boxes, bounding_box, transformation, training)
+
+    def _transform(self, name: str, value: Any, transformation: Any, training: bool) -> Any:
+        if not training and not self._always and transformation is None:
+            return value
+        if transformation is None and self._always:  # nothing is random, so a size is enough
+            is_masks = name == "segmentation_masks" and len(np.shape(value)) == 4
+            transformation = is_masks and ImageLayer.get_random_transformation(self, value)
+        if not isinstance(transformation, Transformation):
+            raise ValueError(
+                f"Layer '{self.name}' applies only the transformations that it drew; pass on what "
+                f"`super().get_random_transformation` gave, or override `{_HOOKS[name][0]}` too."
+            )
+        count, height, width, channels = transformation.shape
+        sides = (height, width, channels) if self.data_format == LAST else (channels, height, width)
+        given = {"images": jnp.zeros((count, *sides)), name: value}
+        return self._changed(given, transformation).get(name, value)
+
+    # Layouts
+
+    def _changed(self, given: dict[str, Any], drawn: Transformation) -> dict[str, Any]:
+        """Those of the `given` entries that change."""
+        original = to_tensor(given["images"])
+        images, restore = as_batch(original, self.data_format)
         is_kept = self._keeps_integers and jnp.issubdtype(images.dtype, jnp.integer)
         dtype = images.dtype if is_kept else self.compute_dtype
-        if training or self._always:
-            self._doubt_range(images)
-            change: Change | None = self._plan(images.shape, self.generator)
-        else:
-            change = self._plan_for_inference(images.shape)
-        if change is None:
-            return {"images": to_tensor(given["images"], dtype)}
+        if drawn.change is None:
+            return {"images": to_tensor(original, dtype)}
+        is_single = original.ndim == 3
         batch = Batch(images if is_kept else widened(images))
-        restorers: list[Callable[[Tensor], Tensor]] = [lambda x: to_tensor(restore(x), dtype)] * 3
-        is_single = given["images"].ndim == 3
-        if (masks := given.get("segmentation_masks")) is not None:
-            if masks.ndim < given["images"].ndim:  # no channel axis
-                masks, unbatch = as_batch(masks[..., None], LAST)
-                restorers[1] = lambda x: unbatch(x)[..., 0]
-            else:
-                masks, restorers[1] = as_batch(masks, self.data_format)
-            if masks.shape[:3] != images.shape[:3]:
-                raise ValueError(
-                    f"The segmentation masks have shape {given['segmentation_masks'].shape} and "
-                    f"the images {given['images'].shape}; give them the same count and size."
-                )
+        restorers: dict[str, Callable[[Any], Any]] = {
+            "images": lambda x: to_tensor(restore(x), dtype)
+        }
+        if "segmentation_masks" in given:
+            masks = to_tensor(given["segmentation_masks"])
+            masks, restorers["segmentation_masks"] = self._as_masks(masks, original, images.shape)
             batch = batch._replace(segmentation_masks=masks)
-        if (labels := given.get("labels")) is not None:
+        if "labels" in given and self._changes_labels:
+            labels = to_tensor(given["labels"])
             batch = batch._replace(labels=labels[None] if is_single else labels)
-            restorers[2] = lambda x: x[0] if is_single else x
-        batch = change(batch)
-        return {n: back(x) for n, back, x in zip(Batch._fields, restorers, batch) if n in given}
+            restorers["labels"] = lambda x: x[0] if is_single else x
+        if "bounding_boxes" in given and self._moves_boxes:
+            batch = batch._replace(bounding_boxes=self._as_boxes(given, images.shape, is_single))
+        batch = drawn.change(batch)
+        changed = {name: back(getattr(batch, name)) for name, back in restorers.items()}
+        if batch.bounding_boxes is not None:
+            corners, labels = (x[0] if is_single else x for x in batch.bounding_boxes)
+            corners = self._spelled(corners, "xyxy", self.bounding_box_format, batch.images.shape)
+            changed["bounding_boxes"] = {
+                **given["bounding_boxes"],
+                **{"boxes": corners, "labels": labels},
+            }
+        return changed
+
+    def _as_masks(self, given: Tensor, images: Tensor, shape: Shape) -> Any:
+        if given.ndim < images.ndim:  # no channel axis
+            masks, unbatch = as_batch(given[..., None], LAST)
+        else:
+            masks, unbatch = as_batch(given, self.data_format)
+        if masks.shape[:3] != shape[:3]:
+            raise ValueError(
+                f"The segmentation masks have shape {given.shape} and the images {images.shape}; "
+                "give them the same count and size."
+            )
+        return masks, (lambda x: unbatch(x)[..., 0]) if given.ndim < images.ndim else unbatch
+
+    def _as_boxes(self, given: dict[str, Any], shape: Shape, is_single: bool) -> Boxes:
+        if self.bounding_box_format is None:
+            raise ValueError(
+                f"Layer '{self.name}' got boxes but does not know their format; create it with "
+                "`bounding_box_format=`, such as 'xyxy'."
+            )
+        parts = [to_tensor(given["bounding_boxes"][name]) for name in ("boxes", "labels")]
+        corners, labels = (x[None] if is_single else x for x in parts)
+        if corners.ndim != 3 or len(corners) != shape[0] or corners.shape[:2] != labels.shape[:2]:
+            raise ValueError(
+                f"The boxes have shape {parts[0].shape} and their labels {parts[1].shape}; for "
+                "each image, give `(count, 4)` boxes and `(count,)` labels."
+            )
+        return Boxes(
+            self._spelled(corners, self.bounding_box_format, "xyxy", shape), signed(labels)
+        )
+
+    @staticmethod
+    def _spelled(boxes: Tensor, source: str, target: str, shape: Shape) -> Tensor:
+        return convert_format(boxes, source, target, shape[1], shape[2])
 
     def _doubt_range(self, images: Tensor) -> None:
         """Warn if the first image does not suit `value_range`. Resizing may overshoot a little."""
@@ -139,6 +287,24 @@ class ImageLayer(Layer):
         return recolor(lambda x: change((x - low) * scale) / scale + low)
 
 
+def _alone(hook: Callable[..., Any], value: Any, transformation: Any, training: bool) -> Any:
+    batch = tree.map_structure(lambda x: to_tensor(x)[None], value)
+    return tree.map_structure(lambda x: x[0], hook(batch, transformation, training=training))
+
+
+def _padded(rows: Any, is_batch: bool, fill: int, row_shape: Shape) -> Any:
+    """Lists of an image's or a batch's boxes or labels as one array. Arrays stay as they are."""
+    if not isinstance(rows, list | tuple):
+        return rows
+    parts = [np.asarray(part) for part in (rows if is_batch else [rows])]
+    sample = max(parts, key=len)
+    shape = (len(parts), len(sample), *(sample.shape[1:] or row_shape))
+    dense = np.full(shape, fill, np.result_type("int32", *(p for p in parts if p.size)))
+    for target, part in zip(dense, parts):
+        target[: len(part)] = part.reshape(len(part), *shape[2:])
+    return dense if is_batch else dense[0]
+
+
 class RandomImageLayer(ImageLayer):
     """An image layer with random state."""
 
@@ -146,22 +312,6 @@ class RandomImageLayer(ImageLayer):
         super().__init__(data_format, **kwargs)
         self.seed = seed
         self.generator = SeedGenerator(seed)
-
-
-def recolor(change: Callable[[Tensor], Tensor]) -> Change:
-    """A change of the images alone."""
-    return lambda batch: batch._replace(images=change(batch.images))
-
-
-def move(change: Callable[[Tensor, str], Tensor], interpolation: str = "nearest") -> Change:
-    """`change(pixels, interpolation)` for the images and their masks, whose ids never blend."""
-
-    def apply(batch: Batch) -> Batch:
-        masks = batch.segmentation_masks
-        masks = masks if masks is None else change(masks, "nearest")
-        return Batch(change(batch.images, interpolation), masks, batch.labels)
-
-    return apply
 
 
 def draw(shape: Shape, bounds: Range, seed: Any) -> Tensor:

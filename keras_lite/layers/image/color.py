@@ -11,15 +11,14 @@ from keras_lite.core import settings
 from keras_lite.core.arguments import in_range, int_tuple
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import (
-    Change,
     RandomImageLayer,
     checked_value_range,
     chosen,
     draw,
     factor_range,
     per_image,
-    recolor,
 )
+from keras_lite.layers.image.changes import Change, recolor
 from keras_lite.ops.image import gaussian_blur, hsv_to_rgb, rgb_to_grayscale, rgb_to_hsv
 from keras_lite.ops.image.filters import correlate
 from keras_lite.ops.image.layout import LAST

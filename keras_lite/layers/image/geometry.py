@@ -1,25 +1,26 @@
-"""Augmentations that move pixels. Segmentation masks move with their images."""
+"""Augmentations that move pixels. Segmentation masks and boxes move with their images."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from keras_lite.core.arguments import in_range, one_of
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import (
-    Change,
     RandomImageLayer,
     checked_value_range,
     chosen,
     draw,
     factor_range,
-    move,
     per_image,
 )
+from keras_lite.layers.image.changes import Change, move, showing
 from keras_lite.ops.image import warps
+from keras_lite.ops.image.boxes import PointMap
 from keras_lite.ops.image.layout import LAST
 
 _FLIPPED_AXES = {"horizontal": (2,), "vertical": (1,), "horizontal_and_vertical": (1, 2)}
@@ -27,6 +28,8 @@ _FLIPPED_AXES = {"horizontal": (2,), "vertical": (1,), "horizontal_and_vertical"
 
 class RandomFlip(RandomImageLayer):
     """Mirrors half of the images. As in Keras, "horizontal_and_vertical" does both or neither."""
+
+    _moves_boxes = True
 
     def __init__(
         self,
@@ -40,11 +43,43 @@ class RandomFlip(RandomImageLayer):
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         flips = per_image(shape, (0, 1), seed) <= 0.5
-        return move(lambda x, _: jnp.where(flips, jnp.flip(x, _FLIPPED_AXES[self.mode]), x))
+        axes = _FLIPPED_AXES[self.mode]
+
+        def mirrored(place: Tensor, axis: int) -> Tensor:
+            return jnp.where(flips[..., 0] & (axis in axes), shape[axis] - place, place)
+
+        change = move(
+            lambda x, _: jnp.where(flips, jnp.flip(x, axes), x),
+            lambda x, y: (mirrored(x, 2), mirrored(y, 1)),
+        )
+        return showing(change, flips=flips)
+
+
+def _following(transform: Tensor) -> PointMap:
+    """Where a warp takes points. Its coefficients say the reverse, for the centres of pixels."""
+
+    def points(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        a0, a1, a2, b0, b1, b2, c0, c1 = transform.T[..., None, None]
+        x, y = x - 0.5, y - 0.5
+        p, q, r, s = a0 - c0 * x, a1 - c1 * x, b0 - c0 * y, b1 - c1 * y
+        u, v, determinant = x - a2, y - b2, p * s - q * r
+        return (s * u - q * v) / determinant + 0.5, (p * v - r * u) / determinant + 0.5
+
+    return points
+
+
+def _only(where: Tensor, points: PointMap) -> PointMap:
+    def some(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        u, v = points(x, y)
+        return jnp.where(where[..., 0], u, x), jnp.where(where[..., 0], v, y)
+
+    return some
 
 
 class _Warp(RandomImageLayer):
     """A layer that interpolates between pixels, and fills in what lies beyond the edges."""
+
+    _moves_boxes = True
 
     def _set_sampling(self, interpolation: str, fill_mode: str, fill_value: float) -> None:
         self.interpolation = one_of("interpolation", interpolation, warps.INTERPOLATIONS)
@@ -56,7 +91,9 @@ class _Warp(RandomImageLayer):
         transform = jnp.stack(jnp.broadcast_arrays(*coefficients, 0.0, 0.0), -1)
         options = self.fill_mode, self.fill_value, LAST
         return move(
-            lambda x, how: warps.affine_transform(x, transform, how, *options), self.interpolation
+            lambda x, how: warps.affine_transform(x, transform, how, *options),
+            _following(transform),
+            self.interpolation,
         )
 
     def _about_center(self, shape: Shape, a0: Tensor, a1: Tensor, b0: Tensor, b1: Tensor) -> Change:
@@ -88,7 +125,7 @@ class RandomRotation(_Warp):
     def _plan(self, shape: Shape, seed: Any) -> Change:
         angle = draw(shape[:1], self.factor, seed) * (2 * np.pi)
         cos, sin = jnp.cos(angle), jnp.sin(angle)
-        return self._about_center(shape, cos, -sin, sin, cos)
+        return showing(self._about_center(shape, cos, -sin, sin, cos), angle=jnp.degrees(angle))
 
 
 class RandomTranslation(_Warp):
@@ -115,7 +152,8 @@ class RandomTranslation(_Warp):
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         down, right = (draw(shape[:1], r, seed) * n for r, n in zip(self._ranges(), shape[1:3]))
-        return self._affine(1.0, 0.0, -right, 0.0, 1.0, -down)
+        change = self._affine(1.0, 0.0, -right, 0.0, 1.0, -down)
+        return showing(change, translations=jnp.stack([right, down], 1))
 
 
 class RandomZoom(_Warp):
@@ -146,7 +184,8 @@ class RandomZoom(_Warp):
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         zooms = [1 + draw(shape[:1], bounds, seed) for bounds in self._ranges()]
-        return self._about_center(shape, zooms[-1], 0.0, 0.0, zooms[0])
+        change = self._about_center(shape, zooms[-1], 0.0, 0.0, zooms[0])
+        return showing(change, height_zoom=zooms[0][:, None], width_zoom=zooms[-1][:, None])
 
 
 class RandomShear(_Warp):
@@ -174,7 +213,7 @@ class RandomShear(_Warp):
         y, x = (
             sign * draw(shape[:1], _signed("", f), seed) for f in (self.y_factor, self.x_factor)
         )
-        return self._affine(1.0, x, 0.0, y, 1.0, 0.0)
+        return showing(self._affine(1.0, x, 0.0, y, 1.0, 0.0), shear_factor=jnp.stack([x, y], 1))
 
 
 class RandomPerspective(_Warp):
@@ -203,7 +242,11 @@ class RandomPerspective(_Warp):
             moved = warps.perspective_transform(x, start, end, how, self.fill_value, LAST)
             return jnp.where(where, moved, x)
 
-        return move(warp, self.interpolation)
+        def points(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+            return _following(jax.vmap(warps.homography, (0, None))(end, start))(x, y)
+
+        change = move(warp, _only(where, points), self.interpolation)
+        return showing(change, apply_perspective=where[:, 0, 0, 0], end_points=end)
 
 
 class RandomElasticTransform(_Warp):
@@ -238,5 +281,11 @@ class RandomElasticTransform(_Warp):
             moved = warps.displace(x, distance, how, self.fill_mode, self.fill_value)
             return jnp.where(where, moved, x)
 
-        change = move(warp, self.interpolation)
+        def points(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+            """The field is smooth, so it is nearly the same where a point lands."""
+            row, column = (jnp.clip(v, 0, n - 1).astype("int32") for v, n in zip((y, x), shape[1:]))
+            shift = distance[jnp.arange(shape[0])[:, None, None], row, column]
+            return x - shift, y - shift
+
+        change = move(warp, _only(where, points), self.interpolation)
         return lambda batch: (moved := change(batch))._replace(images=self._clip(moved.images))

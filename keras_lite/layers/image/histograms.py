@@ -9,7 +9,8 @@ import jax.numpy as jnp
 
 from keras_lite.core.arguments import in_range, int_tuple, positive_int
 from keras_lite.core.types import Shape, Tensor
-from keras_lite.layers.image.base import Change, ImageLayer, checked_value_range
+from keras_lite.layers.image.base import ImageLayer, checked_value_range
+from keras_lite.layers.image.changes import Change
 
 
 class AutoContrast(ImageLayer):

@@ -10,29 +10,28 @@ from keras_lite import random
 from keras_lite.core import checks
 from keras_lite.core.arguments import in_range
 from keras_lite.core.types import Shape, Tensor
-from keras_lite.layers.image.base import (
-    Batch,
-    Change,
-    RandomImageLayer,
-    chosen,
-    draw,
-    factor_range,
-    move,
-    per_image,
-    recolor,
-)
+from keras_lite.layers.image.base import RandomImageLayer, chosen, draw, factor_range, per_image
+from keras_lite.layers.image.changes import Batch, Boxes, Change, joined, move, recolor, showing
 from keras_lite.layers.image.color import FactorLayer, blend
+from keras_lite.ops.image import boxes as box_ops
 
 
-def _random_boxes(shape: Shape, height: Tensor, width: Tensor, seed: Any) -> Tensor:
-    """True inside one box per image, whose sides are the given fractions of the image's."""
-    inside = True
+def _random_windows(
+    shape: Shape, height: Tensor, width: Tensor, seed: Any
+) -> tuple[Tensor, Tensor]:
+    """A window for each image, whose sides are the given fractions of the image's.
+
+    Gives which pixels are inside, and its corners as `(batch, 1, 4)`.
+    """
+    inside, starts, ends = True, [], []
     for axis, fraction in ((2, width), (1, height)):
         side = fraction.reshape(-1, 1, 1, 1) * shape[axis]
         start = per_image(shape, (0, 1), seed) * (jnp.asarray(shape[axis]) - side)
         position = jnp.indices(shape, sparse=True)[axis]
         inside &= (position >= start) & (position < start + side)
-    return inside
+        starts.append(start)
+        ends.append(start + side)
+    return inside, jnp.ceil(jnp.concatenate(starts + ends, -1))[:, 0]
 
 
 def _mixed(x: Tensor, order: Tensor, own_share: Tensor) -> Tensor:
@@ -52,7 +51,7 @@ def _mixable(labels: Tensor) -> Tensor:
 class MixUp(RandomImageLayer):
     """Blends images and one-hot labels with others, by shares from Beta(alpha, alpha)."""
 
-    _changes_labels = True
+    _changes_labels = _moves_boxes = True
 
     def __init__(
         self,
@@ -67,11 +66,17 @@ class MixUp(RandomImageLayer):
     def _plan(self, shape: Shape, seed: Any) -> Change:
         order = random.shuffle(jnp.arange(shape[0]), seed=seed)
         share = random.beta(shape[:1], self.alpha, self.alpha, "float32", seed)
-        return lambda batch: Batch(
-            _mixed(batch.images, order, share),
-            _mixed(batch.segmentation_masks, order, share),
-            _mixed(_mixable(batch.labels), order, share),
-        )
+
+        def mix(batch: Batch) -> Batch:
+            boxes = batch.bounding_boxes
+            return Batch(
+                _mixed(batch.images, order, share),
+                _mixed(batch.segmentation_masks, order, share),
+                _mixed(_mixable(batch.labels), order, share),
+                boxes and joined(boxes, boxes.of(order)),
+            )
+
+        return showing(mix, mix_weight=share, permutation_order=order)
 
 
 class CutMix(RandomImageLayer):
@@ -80,7 +85,7 @@ class CutMix(RandomImageLayer):
     The area that stays comes from Beta(a, a), for an `a` from `factor` or `(0, factor)`.
     """
 
-    _changes_labels = True
+    _changes_labels = _moves_boxes = True
 
     def __init__(
         self,
@@ -96,10 +101,22 @@ class CutMix(RandomImageLayer):
         alpha = jnp.maximum(draw((), self.factor, seed), 1e-6)  # Beta(0, 0) is undefined
         share = random.beta(shape[:1], alpha, alpha, "float32", seed)
         side = jnp.sqrt(1 - share)
-        boxes = _random_boxes(shape, side, side, seed)
+        inside, window = _random_windows(shape, side, side, seed)
         order = random.shuffle(jnp.arange(shape[0]), seed=seed)
-        paste = move(lambda x, _: jnp.where(boxes, x[order], x))
-        return lambda b: paste(b)._replace(labels=_mixed(_mixable(b.labels), order, share))
+        paste = move(lambda x, _: jnp.where(inside, x[order], x), None)
+
+        def pasted(boxes: Boxes) -> Boxes:
+            is_hidden = (boxes.within(window).corners == boxes.corners).all(-1)
+            own = boxes._replace(labels=box_ops.dropped(boxes.labels, is_hidden))
+            return joined(own, boxes.of(order).within(window))
+
+        def mix(batch: Batch) -> Batch:
+            return paste(batch)._replace(
+                labels=_mixed(_mixable(batch.labels), order, share),
+                bounding_boxes=batch.bounding_boxes and pasted(batch.bounding_boxes),
+            )
+
+        return showing(mix, mix_weight=share, permutation_order=order)
 
 
 class Mosaic(RandomImageLayer):
@@ -108,7 +125,7 @@ class Mosaic(RandomImageLayer):
     The point's place, as a fraction of each side, is drawn from `offset` or `(0, offset)`.
     """
 
-    _changes_labels = True
+    _changes_labels = _moves_boxes = True
     _config_omit = ("bounding_box_format",)
 
     def __init__(
@@ -133,14 +150,29 @@ class Mosaic(RandomImageLayer):
         item, row, column = jnp.indices(shape[:3], sparse=True)
         corner = 2 * (row >= top) + (column >= left)
         where = sources[item, corner], (row - top) % height, (column - left) % width
-        paste = move(lambda x, _: x[where])
+        paste = move(lambda x, _: x[where], None)
 
         def mixed(labels: Tensor) -> Tensor:
             shares = [(corner == i).mean((1, 2)) for i in range(4)]
             pieces = _mixable(labels)[sources].astype(jnp.result_type(labels, float))
             return jnp.einsum("cb,bc...->b...", jnp.stack(shares).astype(pieces.dtype), pieces)
 
-        return lambda b: paste(b)._replace(labels=None if b.labels is None else mixed(b.labels))
+        def quarter(boxes: Boxes, i: int) -> Boxes:
+            """The boxes of source `i`, whose far corner or near one lies at the meeting point."""
+            size, is_after = jnp.array([width, height]), jnp.array([i % 2, i // 2])
+            start = jnp.concatenate([left, top], -1) - size * (1 - is_after)
+            corners, labels = boxes.of(sources[:, i])
+            return Boxes(corners + jnp.tile(start, 2), labels).within([0, 0, width, height])
+
+        def mix(batch: Batch) -> Batch:
+            boxes = batch.bounding_boxes
+            if boxes is not None:
+                boxes = boxes.within([0, 0, width, height])
+                boxes = joined(*(quarter(boxes, i) for i in range(4)))
+            labels = None if batch.labels is None else mixed(batch.labels)
+            return paste(batch)._replace(labels=labels, bounding_boxes=boxes)
+
+        return mix
 
 
 class RandomErasing(FactorLayer):
@@ -165,7 +197,7 @@ class RandomErasing(FactorLayer):
 
     def _plan(self, shape: Shape, seed: Any) -> Change:
         width, height = jnp.sqrt(draw((shape[0], 2), self.scale, seed)).T
-        where = _random_boxes(shape, height, width, seed) & chosen(shape, self.factor, seed)
+        where = _random_windows(shape, height, width, seed)[0] & chosen(shape, self.factor, seed)
         fill = self._noise(shape, seed) if self.fill_value is None else jnp.asarray(self.fill_value)
         return recolor(lambda x: jnp.where(where, self._clip(fill), x))
 

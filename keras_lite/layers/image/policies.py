@@ -15,14 +15,12 @@ from keras_lite.core.configurable import named_parameters
 from keras_lite.core.types import Config, Shape, Tensor
 from keras_lite.layers.image import color, geometry, histograms
 from keras_lite.layers.image.base import (
-    Batch,
-    Change,
     ImageLayer,
     RandomImageLayer,
     checked_value_range,
     factor_range,
-    recolor,
 )
+from keras_lite.layers.image.changes import Batch, Change, recolor
 from keras_lite.layers.layer import Layer
 from keras_lite.ops.image.warps import INTERPOLATIONS
 
@@ -132,6 +130,8 @@ class _Policy(RandomImageLayer):
 class RandAugment(_Policy):
     """Applies `num_ops` of eleven augmentations, chosen anew for each batch."""
 
+    _moves_boxes = True
+
     def __init__(
         self,
         value_range: Any = (0, 255),
@@ -160,7 +160,7 @@ class AugMix(_Policy):
     """Blends images with `num_chains` versions of them, each augmented up to `chain_depth` times.
 
     `alpha` shapes the random weights. Without `all_ops`, brightness, colour, contrast and sharpness
-    are left out. Labels and segmentation masks stay as they are.
+    are left out. Labels, segmentation masks and boxes stay as they are.
     """
 
     def __init__(

@@ -9,21 +9,36 @@ import jax
 from keras_lite.core.arguments import positive_int
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Shape, Tensor
-from keras_lite.layers.image.base import Change, ImageLayer, RandomImageLayer, draw, move
+from keras_lite.layers.image.base import ImageLayer, RandomImageLayer, draw
+from keras_lite.layers.image.changes import Change, move, showing
+from keras_lite.ops.image.boxes import PointMap
 from keras_lite.ops.image.layout import LAST
-from keras_lite.ops.image.sizes import central_box, check_resizing, resize
+from keras_lite.ops.image.sizes import central_box, check_resizing, margins_to_fit, resize
 
 
 def _cropping(top: Tensor, left: Tensor, height: int, width: int) -> Change:
     def crop(x: Tensor, _: str) -> Tensor:
         return jax.lax.dynamic_slice(x, (0, top, left, 0), (x.shape[0], height, width, x.shape[3]))
 
-    return move(crop)
+    return move(crop, lambda x, y: (x - left, y - top))
 
 
-def _enlarging(box: list[slice], height: int, width: int) -> Change:
+def _stretching(top: int, left: int, rows: int, columns: int, size: Any) -> PointMap:
+    """Where points go when a window, which may reach beyond the image, is resized to `size`."""
+    return lambda x, y: ((x - left) * size[1] / columns, (y - top) * size[0] / rows)
+
+
+def _window(shape: Shape, box: list[slice]) -> tuple[int, int, int, int]:
+    rows, columns = (min(side.stop, n) - side.start for side, n in zip(box, shape[1:3]))
+    return box[0].start, box[1].start, rows, columns
+
+
+def _enlarging(shape: Shape, box: list[slice], height: int, width: int) -> Change:
+    size = height, width
     return move(
-        lambda x, how: resize(x[:, *box], (height, width), how, data_format=LAST), "bilinear"
+        lambda x, how: resize(x[:, *box], size, how, data_format=LAST),
+        lambda x, y: _stretching(*_window(shape, box), size)(x, y),
+        "bilinear",
     )
 
 
@@ -31,13 +46,13 @@ def _central(shape: Shape, height: int, width: int) -> Change:
     rows, columns = shape[1] - height, shape[2] - width
     if rows >= 0 and columns >= 0:
         return _cropping(rows // 2, columns // 2, height, width)
-    return _enlarging(central_box(shape, (height, width)), height, width)
+    return _enlarging(shape, central_box(shape, (height, width)), height, width)
 
 
 class Resizing(ImageLayer):
     """Resizes images as `ops.image.resize` does, in training and in inference."""
 
-    _always = _keeps_integers = True
+    _always = _keeps_integers = _moves_boxes = True
 
     def __init__(
         self,
@@ -63,13 +78,25 @@ class Resizing(ImageLayer):
     def _plan(self, shape: Shape, seed: Any) -> Change:
         size, fit = (self.height, self.width), (self.crop_to_aspect_ratio, self.pad_to_aspect_ratio)
         options = (self.antialias, *fit, self.fill_mode, self.fill_value, LAST)
-        return move(lambda x, how: resize(x, size, how, *options), self.interpolation)
+        return move(
+            lambda x, how: resize(x, size, how, *options),
+            lambda x, y: _stretching(*self._source(shape), size)(x, y),
+            self.interpolation,
+        )
+
+    def _source(self, shape: Shape) -> tuple[int, int, int, int]:
+        """The window of the input that fills the output."""
+        size = self.height, self.width
+        if self.crop_to_aspect_ratio:
+            return _window(shape, central_box(shape, size))
+        top, left = margins_to_fit(shape, size) if self.pad_to_aspect_ratio else (0, 0)
+        return -top, -left, shape[1] + 2 * top, shape[2] + 2 * left
 
 
 class CenterCrop(ImageLayer):
     """Keeps the centre. Of a smaller image, the largest part of these proportions is enlarged."""
 
-    _always = True
+    _always = _moves_boxes = True
 
     def __init__(
         self, height: int, width: int, data_format: str | None = None, **kwargs: Any
@@ -87,6 +114,7 @@ class RandomCrop(RandomImageLayer):
     Images that are too small in some direction get a fixed window, enlarged.
     """
 
+    _moves_boxes = True
     _subject_to = Quirk.CROP_IDLES | Quirk.CROP_RESIZES | Quirk.CROP_OFF_CENTRE
 
     def __init__(
@@ -106,12 +134,12 @@ class RandomCrop(RandomImageLayer):
         if spare[0] < 0 or spare[1] < 0:
             return self._corner(shape)
         top, left = (draw((), (0, n + 1), seed).astype("int32") for n in spare)
-        return _cropping(top, left, self.height, self.width)
+        return showing(_cropping(top, left, self.height, self.width), top=top, left=left)
 
     def _corner(self, shape: Shape) -> Change:
         size = self.height, self.width
         starts = [side.start for side in central_box(shape, size)]
-        return _enlarging([slice(start, start + n) for start, n in zip(starts, size)], *size)
+        return _enlarging(shape, [slice(at, at + n) for at, n in zip(starts, size)], *size)
 
     @property
     def _met_quirks(self) -> Quirk:
@@ -122,7 +150,7 @@ class RandomCrop(RandomImageLayer):
         if Quirk.CROP_IDLES in self._quirks:
             return None
         if Quirk.CROP_RESIZES in self._quirks:
-            return _enlarging(central_box(shape, size), *size)
+            return _enlarging(shape, central_box(shape, size), *size)
         if Quirk.CROP_OFF_CENTRE in self._quirks:
             return self._corner(shape)
         return _central(shape, *size)

@@ -42,6 +42,11 @@ def central_box(shape: Any, size: Any) -> list[slice]:
     return [slice((n - fit) // 2, (n - fit) // 2 + fit) for n, fit in zip(shape[1:3], fits)]
 
 
+def margins_to_fit(shape: Any, size: Any) -> list[int]:
+    """The rows and the columns to add on each side, for the proportions of `size`."""
+    return [max(fit - n, 0) // 2 for n, fit in zip(shape[1:3], _in_proportion(shape, size))]
+
+
 @op
 def resize(
     images: Tensor,
@@ -65,7 +70,7 @@ def resize(
     if crop_to_aspect_ratio:
         x = x[:, *central_box(x.shape, size)]
     elif pad_to_aspect_ratio:
-        pads = [max(fit - n, 0) // 2 for n, fit in zip(x.shape[1:3], _in_proportion(x.shape, size))]
+        pads = margins_to_fit(x.shape, size)
         x = jnp.pad(x, [(n, n) for n in (0, *pads, 0)], constant_values=fill_value)
     x = x if interpolation == "nearest" else widened(x)
     x = jax.image.resize(x, (x.shape[0], *size, x.shape[3]), interpolation, antialias)

@@ -90,7 +90,7 @@ def affine_transform(
     return restore(_project(x, transform, interpolation, fill_mode, fill_value))
 
 
-def _homography(source: Tensor, target: Tensor) -> Tensor:
+def homography(source: Tensor, target: Tensor) -> Tensor:
     """The 8 coefficients that take four `source` points to the `target` points."""
     lifted = jnp.pad(source, ((0, 0), (0, 1)), constant_values=1)
     affine = jnp.kron(jnp.eye(2), lifted)
@@ -112,7 +112,7 @@ def perspective_transform(
     x, restore = as_batch(images, data_format)
     start = _each("start_points", start_points, (4, 2), x.shape[0])
     end = _each("end_points", end_points, (4, 2), x.shape[0])
-    transform = jax.vmap(_homography)(end, start)
+    transform = jax.vmap(homography)(end, start)
     return restore(_project(x, transform, interpolation, "constant", fill_value))
 
 
