@@ -12,6 +12,7 @@ from keras_lite import (
     constraints,
     data,
     datasets,
+    distillation,
     distribution,
     dtype_policies,
     initializers,
@@ -31,6 +32,7 @@ from keras_lite import (
     text,
     tree,
     utils,
+    visualization,
     wrappers,
 )
 from keras_lite.compat import absent as _absent
@@ -59,10 +61,10 @@ __all__ = [
     "KerasTensor", "Layer", "Loss", "Metric", "Model", "Operation", "Optimizer", "Quantizer",
     "Regularizer", "RematScope", "Sequential", "StatelessScope", "SymbolicScope", "Variable",
     "activations", "applications", "backend", "callbacks", "compat", "config", "constraints",
-    "data", "datasets", "device", "distribution", "dtype_policies", "initializers", "layers",
-    "legacy", "losses", "metrics", "mixed_precision", "models", "name_scope", "ops", "optimizers",
-    "preprocessing", "quantizers", "random", "regularizers", "remat", "saving", "text", "tree",
-    "utils", "version", "wrappers",
+    "data", "datasets", "device", "distillation", "distribution", "dtype_policies", "initializers",
+    "layers", "legacy", "losses", "metrics", "mixed_precision", "models", "name_scope", "ops",
+    "optimizers", "preprocessing", "quantizers", "random", "regularizers", "remat", "saving",
+    "text", "tree", "utils", "version", "visualization", "wrappers",
 ]  # fmt: skip
 __version__ = "0.1.0"
 

@@ -22,10 +22,7 @@ HERE = Path(__file__).parent
 MANUAL = HERE.parents[1] / "docs" / "compatibility.md"
 
 # Of the names that we lack, these are whole features that were left out on purpose.
-OUT_OF_SCOPE = (
-    "applications distillation visualization "
-    "utils.bounding_boxes layers.MaxNumBoundingBoxes layers.TFSMLayer layers.TorchModuleWrapper"
-)
+OUT_OF_SCOPE = "layers.TFSMLayer layers.TorchModuleWrapper"
 # Where each name needs a case in this folder.
 TESTED = ["activations", "constraints", "initializers", "layers", "losses", "metrics", "ops"]
 TESTED += ["optimizers", "random", "regularizers", "mixed_precision"]

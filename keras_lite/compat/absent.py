@@ -10,9 +10,6 @@ from typing import Any
 
 #: Patterns of dotted names below `keras`, with advice. A namespace stands for all in it.
 KERAS_3 = {
-    "distillation": "write the teacher's loss in `Model.compute_loss`",
-    "visualization": "use Matplotlib",
-    "utils.bounding_boxes layers.MaxNumBoundingBoxes": "prepare boxes in Keras",
     "layers.TFSMLayer layers.TorchModuleWrapper": "wrap JAX code in `layers.JaxLayer`",
     "export.ExportArchive": "use `Model.export`",
     "optimizers.legacy": "use the optimizer of the same name in `optimizers`",

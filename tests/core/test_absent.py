@@ -31,16 +31,10 @@ def test_other_names_fail_as_usual():
         keras.layers.Dence  # noqa: B018
 
 
-def test_bounding_boxes_are_refused_by_name():
-    with pytest.raises((NotImplementedError, ValueError), match="not support bounding boxes"):
-        keras.layers.RandomFlip(bounding_box_format="xyxy")
-
-
 @pytest.mark.parametrize(
     ("module", "name"),
     [
         ("keras.layers", "TFSMLayer"),
-        ("keras.layers", "MaxNumBoundingBoxes"),
     ],
 )
 def test_a_file_that_needs_one_is_told_so(module, name):
