@@ -55,7 +55,7 @@ class RandomFlip(RandomImageLayer):
         return showing(change, flips=flips)
 
 
-def _following(transform: Tensor) -> PointMap:
+def following(transform: Tensor) -> PointMap:
     """Where a warp takes points. Its coefficients say the reverse, for the centres of pixels."""
 
     def points(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -92,7 +92,7 @@ class _Warp(RandomImageLayer):
         options = self.fill_mode, self.fill_value, LAST
         return move(
             lambda x, how: warps.affine_transform(x, transform, how, *options),
-            _following(transform),
+            following(transform),
             self.interpolation,
         )
 
@@ -243,7 +243,7 @@ class RandomPerspective(_Warp):
             return jnp.where(where, moved, x)
 
         def points(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-            return _following(jax.vmap(warps.homography, (0, None))(end, start))(x, y)
+            return following(jax.vmap(warps.homography, (0, None))(end, start))(x, y)
 
         change = move(warp, _only(where, points), self.interpolation)
         return showing(change, apply_perspective=where[:, 0, 0, 0], end_points=end)

@@ -80,9 +80,13 @@ class Resizing(ImageLayer):
         options = (self.antialias, *fit, self.fill_mode, self.fill_value, LAST)
         return move(
             lambda x, how: resize(x, size, how, *options),
-            lambda x, y: _stretching(*self._source(shape), size)(x, y),
+            self._points(shape),
             self.interpolation,
         )
+
+    def _points(self, shape: Shape) -> PointMap:
+        # Worked out only if there are boxes, since the sizes may be symbolic.
+        return lambda x, y: _stretching(*self._source(shape), (self.height, self.width))(x, y)
 
     def _source(self, shape: Shape) -> tuple[int, int, int, int]:
         """The window of the input that fills the output."""

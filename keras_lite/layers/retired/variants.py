@@ -10,7 +10,9 @@ import jax.numpy as jnp
 from keras_lite.core.arguments import int_tuple
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers import normalization
-from keras_lite.layers.image.base import Change, RandomImageLayer, draw, factor_range, move
+from keras_lite.layers.image.base import RandomImageLayer, draw, factor_range
+from keras_lite.layers.image.changes import Change, move
+from keras_lite.layers.image.geometry import following
 from keras_lite.layers.image.sizes import Resizing
 from keras_lite.layers.layer import Layer
 from keras_lite.layers.normalization.base import sizes_along
@@ -70,7 +72,10 @@ class AreaResizing(Resizing):
     def _plan(self, shape: Shape, seed: Any) -> Change:
         size = self.height, self.width
         box = sizes.central_box(shape, size) if self.crop_to_aspect_ratio else ()
-        return move(lambda x, _: narrowed(tf_images.resize_area(x[:, *box], size), x.dtype))
+        return move(
+            lambda x, _: narrowed(tf_images.resize_area(x[:, *box], size), x.dtype),
+            self._points(shape),
+        )
 
 
 class _RandomStretch(RandomImageLayer):
@@ -78,6 +83,7 @@ class _RandomStretch(RandomImageLayer):
     images keep their size, and are cut off or mirrored at the edges."""
 
     _axis: int
+    _moves_boxes = True
 
     def __init__(
         self, factor: Any, interpolation: str = "bilinear", seed: int | None = None, **kwargs: Any
@@ -95,6 +101,7 @@ class _RandomStretch(RandomImageLayer):
         transform = transform.at[row + row // 3].set(step).at[row + 2].set(middle * (1 - step))
         return move(
             lambda x, how: warps.affine_transform(x, transform, how, "reflect", 0, LAST),
+            following(transform),
             "nearest" if self.interpolation == "nearest" else "bilinear",
         )
 
