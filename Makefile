@@ -13,7 +13,7 @@ test: unit integration
 unit: .venv/test.installed
 	$(BIN)/pytest -q -n auto --dist loadfile tests
 
-integration: .venv/dev.installed .venv-tensorflow/installed
+integration: .venv/dev.installed .venv-tensorflow/installed .venv-packages/installed
 	$(BIN)/pytest -q -n auto --dist loadfile integration_tests
 
 lint: .venv/dev.installed
@@ -53,6 +53,11 @@ $(BIN)/python:
 .venv-tensorflow/installed: integration_tests/facade/requirements.txt
 	$(PYTHON) -m venv .venv-tensorflow
 	.venv-tensorflow/bin/python -m pip install -q --no-compile -r $<
+	touch $@
+
+# Packages that are built on Keras, without the TensorFlow that keras-hub asks for.
+.venv-packages/installed: integration_tests/packages/requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q --upgrade --no-deps --target .venv-packages -r $<
 	touch $@
 
 # Installing also builds the native kernels.

@@ -138,6 +138,14 @@ def test_a_row_with_a_layer_that_needs_real_values_runs_eagerly():
     assert np.ravel(model(X)).tolist() == [6, 14, 22, 30]
 
 
+def test_weights_are_saved_without_the_objects_to_skip(tmp_path):
+    model, path = keras.Model(*heads("a", "b")), tmp_path / "m.weights.h5"
+    keras.saving.save_weights(model, path, objects_to_skip=model.layers[2:])
+    model.load_weights(path, objects_to_skip=model.layers[2:])
+    with pytest.raises(ValueError, match="'b'"):
+        model.load_weights(path)
+
+
 def test_other_ways_to_name_things():
     assert layers.Dense(2, kernel_initializer=X[:1])(np.ones((1, 1))).tolist() == [[1, 2]]
     assert keras.Variable(shape=(2,), initializer="one").numpy().tolist() == [1, 1]

@@ -191,7 +191,7 @@ class TensorBoard(Callback):
                 )
 
     def _embeddings(self) -> list[Embedding]:
-        return [layer for layer in self.model._flatten_layers() if isinstance(layer, Embedding)]
+        return [layer for layer in self.model._all_layers() if isinstance(layer, Embedding)]
 
     def _read_labels(self) -> dict[str, list[str]]:
         """At the start of `fit`, so that a wrong file costs no epoch."""

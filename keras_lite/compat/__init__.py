@@ -19,10 +19,11 @@ def install(no_tensorflow: bool = False) -> None:
             unless this is set.
     """
     if (loaded := sys.modules.get("keras")) is None:
-        from keras_lite.compat import keras2_names  # which brings the facade's ops
+        from keras_lite.compat import keras2_names, keras_private  # which brings the facade's ops
 
         keras_names.install()
         keras2_names.install()
+        keras_private.install()
         tensorflow_names.install()
         arrays.install()
         datasets.install()

@@ -110,4 +110,8 @@ class Configurable(Watched):
     def from_config(cls, config: Config, custom_objects: dict[str, Any] | None = None) -> Self:
         """Create an object from what `get_config` returned."""
         with registry.CustomObjectScope(custom_objects):
-            return cls(**{name: serialization.deserialize(x) for name, x in config.items()})
+            given = {name: serialization.deserialize(x) for name, x in config.items()}
+            # As in Keras, a constructor gets a plain policy by name, since it may read a dtype.
+            if type(given.get("dtype")).__name__ in ("DTypePolicy", "FloatDTypePolicy"):
+                given["dtype"] = given["dtype"].name
+            return cls(**given)

@@ -67,7 +67,7 @@ def keeps(layer: Any, quirk: Quirk) -> bool:
 
 def to_names(layer: Any) -> list[str]:
     """The quirks of `layer` that can concern it or a layer inside it."""
-    inside = layer._flatten_layers() if getattr(layer, "_quirks", None) else ()
+    inside = layer._all_layers() if getattr(layer, "_quirks", None) else ()
     possible = union(layer._subject_to for layer in inside)
     return [str(quirk.name).lower() for quirk in possible if quirk in layer._quirks]
 

@@ -199,12 +199,14 @@ def deserialize_keras_object(
     Only built-ins, registered objects and `custom_objects` are found; nothing is imported.
     Lambdas, which are stored as code, load only with `safe_mode=False`.
     """
-    custom_objects = {**(kwargs.pop("module_objects", None) or {}), **(custom_objects or {})}
+    by_module = kwargs.pop("module_objects", None) or {}
+    custom_objects = {**by_module, **(custom_objects or {})}
     kwargs.pop("printable_module_name", None)
     no_more("deserialize_keras_object", kwargs)
     with session("reading", safe_mode=safe_mode), registry.CustomObjectScope(custom_objects):
         if isinstance(config, str):
-            return custom_objects.get(config, config)
+            found = custom_objects.get(config, config)
+            return found() if config in by_module and inspect.isclass(found) else found
         return deserialize(config)
 
 

@@ -108,7 +108,7 @@ def _trusted(value: Any) -> bool:
 
 
 def _layer_parts(layer: Layer) -> Iterator[tuple[str, Any]]:
-    for part in layer._flatten_layers()[1:]:
+    for part in layer._all_layers()[1:]:
         yield part.name, part
     yield layer.name, layer.trainable
     for name, value in vars(layer).items():

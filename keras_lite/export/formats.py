@@ -35,7 +35,7 @@ def export(
         raise ValueError(f"Cannot export as {format!r}; pass `format='onnx'` or 'stablehlo'.")
     if not model.built:
         raise ValueError(f"Model '{model.name}' is not built; call it on some data first.")
-    if on_host := [layer.name for layer in model._flatten_layers() if layer._runs_on_host]:
+    if on_host := [layer.name for layer in model._all_layers() if layer._runs_on_host]:
         raise ValueError(
             f"Layer '{on_host[0]}' runs in Python and cannot be exported; export the part of the "
             "model that comes after it."

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from keras_lite.core import registry, serialization
-from keras_lite.core.tensors import is_tensor
 from keras_lite.core.types import Identifier
 from keras_lite.initializers.fixed import STFT, Constant, Identity, Initializer, Ones, Zeros
 from keras_lite.initializers.sampled import (
@@ -35,7 +35,7 @@ stft = STFTInitializer = STFT
 
 def get(identifier: Identifier) -> Any:
     """The initializer that a name, a config, a class, a callable or an array stands for."""
-    if is_tensor(identifier) or isinstance(identifier, np.ndarray):
+    if isinstance(identifier, (np.ndarray, jax.Array)):
         return Constant(np.asarray(identifier))
     return serialization.resolve_callable(identifier, "keras.initializers")
 

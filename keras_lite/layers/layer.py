@@ -67,6 +67,8 @@ class Layer(Operation, Tracked):
     _compiles_whole = True
     #: True for layers that have nothing to build, and that Keras counts as built from the start.
     _starts_built = False
+    #: Keras's switch, which keras-hub sets: if False, `call` gets its arguments as they are given.
+    _convert_input_args = True
     _build_state: building.BuildState
     _compiled_cache: dict[Any, Compiled]
     _trainable = True
@@ -259,15 +261,39 @@ class Layer(Operation, Tracked):
         """The layers that this one holds directly."""
         return self._direct_members(Layer)
 
-    def _flatten_layers(self) -> list[Layer]:
+    def _all_layers(self) -> list[Layer]:
         """This layer and all those inside it, each once."""
         return self._nested_members(Layer)
+
+    def _flatten_layers(self, include_self: bool = True, recursive: bool = True) -> list[Layer]:
+        """Keras's `_all_layers`, which goes backwards below the first level. keras-hub's LoRA
+        files number layers by it."""
+
+        def inside(layer: Any) -> list[Layer]:
+            is_graph = getattr(layer, "_is_functional", False)
+            return layer._node_graph.layers if is_graph else layer._direct_layers()
+
+        found, pending = {self: None}, inside(self)[::-1]
+        while pending:
+            if (layer := pending.pop()) not in found:
+                found[layer] = None
+                pending += inside(layer) if recursive else ()
+        return list(found)[not include_self :]
 
     def _own_variables(self) -> list[Variable]:
         """In the order of Keras's files: the ones created trainable come first."""
         return sorted(
             self._direct_members(Variable), key=lambda variable: not variable._born_trainable
         )
+
+    @property
+    def _trainable_variables(self) -> list[Variable]:
+        """With the next, Keras's names for the two parts of `_own_variables`."""
+        return [v for v in self._own_variables() if v._born_trainable]
+
+    @property
+    def _non_trainable_variables(self) -> list[Variable]:
+        return [v for v in self._own_variables() if not v._born_trainable]
 
     @property
     def trainable(self) -> bool:
@@ -286,14 +312,14 @@ class Layer(Operation, Tracked):
     @property
     def weights(self) -> list[Variable]:
         """The weights of this layer and of those inside it."""
-        layers = self._flatten_layers()
+        layers = self._all_layers()
         return list(dict.fromkeys(w for layer in layers for w in layer._own_variables()))
 
     @property
     def variables(self) -> list[Variable]:
         """`weights`, and the states of random generators."""
         found: list[Variable] = []
-        for layer in self._flatten_layers():
+        for layer in self._all_layers():
             found += layer._own_variables() + [
                 g.state for g in layer._direct_members(seeds.SeedGenerator)
             ]
@@ -325,7 +351,7 @@ class Layer(Operation, Tracked):
     @property
     def metrics(self) -> list[Any]:
         """The metrics kept as attributes, here and in the layers inside."""
-        members = (m for layer in self._flatten_layers() for m in layer._direct_members(Tracked))
+        members = (m for layer in self._all_layers() for m in layer._direct_members(Tracked))
         return list(dict.fromkeys(m for m in members if getattr(m, "_is_metric", False)))
 
     @property
@@ -412,7 +438,7 @@ class Layer(Operation, Tracked):
     @property
     def losses(self) -> list[Tensor]:
         """What the last call passed to `add_loss`, then the penalties on trainable weights."""
-        added = state.losses_of(self._flatten_layers())
+        added = state.losses_of(self._all_layers())
         weights = [w for w in self.trainable_weights if w.regularizer is not None]
         return added + [w.regularizer(w._read()) for w in weights]  # type: ignore[misc]
 
@@ -425,7 +451,7 @@ class Layer(Operation, Tracked):
         self.built = True
 
     def _has_unbuilt_sublayers(self) -> bool:
-        return not all(layer.built for layer in self._flatten_layers()[1:])
+        return not all(layer.built for layer in self._all_layers()[1:])
 
     def _build_for(self, call: Call) -> None:
         if self._overrides_method("build"):
@@ -477,7 +503,7 @@ class Layer(Operation, Tracked):
     def _run_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with self._naming_scope():
             if context.layer is None:
-                state.clear_losses(self._flatten_layers)
+                state.clear_losses(self._all_layers)
             call = self._bind_and_build(*self._convert_arguments(args, kwargs))
             training = call.training
             training = context.training if training is None else training
@@ -506,6 +532,8 @@ class Layer(Operation, Tracked):
                 f"Layer '{self.name}' got the layer '{args[0].name}' as its input; call that on a "
                 "tensor, and pass the result."
             )
+        if not self._convert_input_args:
+            return args, kwargs
         if self._runs_on_host:
             return (np.asarray(args[0]), *args[1:]) if args and _is_data(args[0]) else args, kwargs
         if args and _is_data(args[0]):

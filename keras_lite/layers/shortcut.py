@@ -30,7 +30,7 @@ def call_eagerly(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         run = functools.partial(program.run_checked, arrays)
     if context.layer is not None:
         return run()
-    state.clear_losses(layer._flatten_layers)
+    state.clear_losses(layer._all_layers)
     if context.view is not None or (program is not None and program.only_reads):
         return run()
     with views.reading(layer, own_too=False):
@@ -48,7 +48,7 @@ def _program_for(layer: Layer, args: Any, kwargs: Any) -> tuple[Program | None, 
         compiled = layer._compiled_cache["call"] = Compiled(
             functools.partial(_run_in, layer),
             lambda: layer.variables,
-            is_wanted=lambda: all(map(_is_pure, layer._flatten_layers())),
+            is_wanted=lambda: all(map(_is_pure, layer._all_layers())),
             optional=True,
         )
     return compiled.prepare(context.training, context.autocast, args, kwargs)

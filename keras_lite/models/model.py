@@ -148,7 +148,7 @@ class Model(Trainer):
 
     def reset_states(self) -> None:
         """Clear what stateful recurrent layers carry from one batch to the next."""
-        for layer in self._flatten_layers():
+        for layer in self._all_layers():
             if getattr(layer, "stateful", False) and hasattr(layer, "reset_state"):
                 layer.reset_state()
 

@@ -32,7 +32,7 @@ def quantize(
     if not model.built:
         raise ValueError(f"Model '{model.name}' has no weights to quantize yet; build it first.")
     views.refuse_if_training(model)
-    is_wanted, layers = _as_predicate(filters), model._flatten_layers()
+    is_wanted, layers = _as_predicate(filters), model._all_layers()
     holders = Counter(v for layer in layers for v in layer._direct_members(Variable))
     reasons = {
         layer: _obstacle(layer, config.mode, type_check, holders)
@@ -102,7 +102,7 @@ def _try_quantize(layer: Layer, config: QuantizationConfig, type_check: bool) ->
 def summary(model: Model) -> str:
     """A line for each quantized layer, and the totals."""
     lines, count, size = [], 0, 0
-    for layer in model._flatten_layers():
+    for layer in model._all_layers():
         if isinstance(layer, Quantizable) and layer._held_policy is not None:
             forms = layer._base_forms()
             held = [variable for form in forms for variable in form.variables()]

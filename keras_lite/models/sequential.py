@@ -129,7 +129,7 @@ class Sequential(Model):
             self.built = True
             return
         shape = next(iter(call.shapes().values()))
-        if not any(getattr(layer, "stateful", False) for layer in self._flatten_layers()):
+        if not any(getattr(layer, "stateful", False) for layer in self._all_layers()):
             shape = (None, *shape[1:])
         given = self._input_layer
         if given is None and self._row:

@@ -33,7 +33,7 @@ def warn_if_keras_differs(model: Layer) -> None:
     """Say once which layers of a model that is being saved would give other results in Keras."""
     names = [
         f"'{layer.name}'"
-        for layer in model._flatten_layers()
+        for layer in model._all_layers()
         if layer._met_quirks & (layer._quirks ^ quirks.OF_KERAS_3_16)
     ]
     if names:

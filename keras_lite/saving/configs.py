@@ -112,7 +112,7 @@ class Saved:
             for x in (envelopes(self.config) if self.is_keras2 else ())
             if "input_layers" in x["config"]
         }
-        members = {x: list(x._tracked_members) for x in model._flatten_layers() if x.name in graphs}
+        members = {x: list(x._tracked_members) for x in model._all_layers() if x.name in graphs}
         for layer, own in members.items():
             places = graphs[layer.name]
             _reorder(layer, sorted(own, key=lambda x: places.get(x.name, len(places))))

@@ -203,7 +203,9 @@ def save_weights(
     """Save the weights and the optimizer's state to `.weights.h5`.
 
     With `max_shard_size`, in GB, they go to several files and a `.weights.json` that lists them.
+    `objects_to_skip` lists layers or optimizers to leave out.
     """
+    skipped = kwargs.pop("objects_to_skip", None) or ()
     no_more("save_weights", kwargs)
     path = local_path(filepath)
     if max_shard_size is not None and path.name.endswith(".weights.h5"):
@@ -215,7 +217,7 @@ def save_weights(
     _require_built(model, "save")
     if not _may_write(path, overwrite):
         return
-    state = weights.collect(model)
+    state = weights.collect(model, skipped=skipped)
     if max_shard_size is not None:
         return shards.write(state, path, in_range("max_shard_size", max_shard_size, 0))
     with atomic.writing(path) as file:

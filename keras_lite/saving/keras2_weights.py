@@ -26,7 +26,7 @@ def flattened(variable: Variable, array: Any) -> Any:
 def from_theano(layer: Any, variables: list[Variable], stored: list[Any]) -> list[Any]:
     """Theano convolved where the other back ends correlate, so its kernels are mirrored."""
     ranks: dict[Variable, int] = {}
-    for inner in layer._flatten_layers():
+    for inner in layer._all_layers():
         if rank := _RANKS.get(type(inner).__name__):
             ranks.update((v, rank) for v in inner.weights if v.ndim == rank + 2)
     return [

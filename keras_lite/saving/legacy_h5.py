@@ -64,7 +64,7 @@ def write(model: Any, sink: IO[bytes], include_optimizer: bool) -> None:
         groups["optimizer_weights"] = model.optimizer.variables
     arrays: dict[str, Any] = {}
     # The weights of inner layers carry their names, which tell them apart whatever is frozen.
-    inner = [x for layer in _layers(model) for x in layer._flatten_layers()[1:]]
+    inner = [x for layer in _layers(model) for x in layer._all_layers()[1:]]
     owners = {v: f"{x.name}/" for x in inner for v in x._own_variables()}
     for group, variables in groups.items():
         names = [f"{owners.get(v, '')}{i}_{v.name}" for i, v in enumerate(variables)]
@@ -227,7 +227,7 @@ def _in_stored_order(
     if is_sure or loading.is_new or not hasattr(layer, "layers") or len(variables) != len(stored):
         return variables
     flags = [x["config"].get("trainable", True) for x in envelopes(config)] if config else [False]
-    if not all(flags + [x.trainable for x in layer._flatten_layers()]):
+    if not all(flags + [x.trainable for x in layer._all_layers()]):
         warn(
             f"The names in '{loading.label}' do not tell the layers of '{layer.name}' apart, so "
             "they load in order; freeze just those that were frozen when it was saved, or layers "

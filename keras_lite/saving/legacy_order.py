@@ -30,20 +30,20 @@ def as_stored(
     `config` describes the layer that was saved, if the file does.
     """
     variables = as_written(layer)
-    owners = {v: x for x in reversed(layer._flatten_layers()) for v in x._own_variables()}
+    owners = {v: x for x in reversed(layer._all_layers()) for v in x._own_variables()}
     ours = _alike(_grouped((owners[v], v, v.shape) for v in variables))
     theirs = _alike(
         _grouped((name.rpartition("/")[0], name, x.shape) for name, x in stored.items())
     )
     if {k: len(v) for k, v in ours.items()} != {k: len(v) for k, v in theirs.items()}:
         return variables, all(len(groups) == 1 for groups in ours.values())
-    layers = [x for x in layer._flatten_layers()[1:] if x.weights and not hasattr(x, "layers")]
+    layers = [x for x in layer._all_layers()[1:] if x.weights and not hasattr(x, "layers")]
     described = [x["config"] for x in envelopes(config or {}) if "layers" not in x["config"]]
     tables = [
         _places([x.get("name") for x in described]),
         _renumbered(_places([x.name for x in layers]), stored),
     ]
-    places = _places(layer._flatten_layers())
+    places = _places(layer._all_layers())
     found: dict[str, Variable] = {}
     is_sure = True
     for shapes, groups in theirs.items():

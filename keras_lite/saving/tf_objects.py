@@ -27,7 +27,7 @@ def restore(model: Any, root: Node, names: dict[Node, str], loading: Loading) ->
     """Put the weights and the optimizer's state into `model`. `names` are those of the layers."""
     found: dict[Any, Node] = {}
     _follow(model, root, names, found, loading)
-    for layer in model._flatten_layers():
+    for layer in model._all_layers():
         variables = layer._own_variables()
         nodes = [found[variable] for variable in variables if variable in found]
         # What the file has beyond that is a misfit, unless the user's class may have dropped it.

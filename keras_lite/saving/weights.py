@@ -40,19 +40,23 @@ class State:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-def collect(model: Layer, include_optimizer: bool = True) -> State:
+def collect(model: Layer, include_optimizer: bool = True, skipped: Iterable[Any] = ()) -> State:
     """The state of `model` by path, as it is now. No array is copied yet."""
     with model._build_state.lock, views.snapshot(model._all_variables()) as view:
-        state = collect_live(model, include_optimizer)
+        state = collect_live(model, include_optimizer, skipped)
     for path, source in state.arrays.items():
         state.arrays[path] = view.holder(source) if isinstance(source, Variable) else source
     return state
 
 
-def collect_live(model: Layer, include_optimizer: bool = True) -> State:
+def collect_live(
+    model: Layer, include_optimizer: bool = True, skipped: Iterable[Any] = ()
+) -> State:
     """As `collect`, but with the model's own Variables, which training goes on to change."""
     state = State()
-    owners = [(path, x) for path, x in walk(model) if include_optimizer or not is_optimizer(x)]
+    owners = [
+        (path, x) for path, x in walk(model, skipped) if include_optimizer or not is_optimizer(x)
+    ]
     for path, owner in owners:
         store: dict[Any, Any] = {}
         if is_optimizer(owner) and traits.method_has(
@@ -278,7 +282,7 @@ def restore(
 
 def has_graphs_first(model: Layer, groups: Iterable[str], notes: dict[str, Any]) -> bool:
     """How to `walk` for a file. Our first release's notes do not say, and editing drops notes."""
-    if "seeds" in notes or not any(map(is_graph_subclass, model._flatten_layers())):
+    if "seeds" in notes or not any(map(is_graph_subclass, model._all_layers())):
         return notes.get("graphs_first", False)
     today, earlier = ({join(p, "vars") for p, _ in walk(model, (), x)} for x in (True, False))
     return len(today.intersection(groups)) >= len(earlier.intersection(groups))

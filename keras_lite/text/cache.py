@@ -73,7 +73,7 @@ def _compare(model: Decoder, first: Tensor) -> None:
     found, expected = (x[:, -1] if whole.ndim > 2 else x for x in (stepwise[-1], whole))
     kinds = {x.dtype.name for x in jax.tree.leaves((past, whole))}
     if isinstance(model, Layer):
-        kinds |= {layer.compute_dtype for layer in model._flatten_layers()}
+        kinds |= {layer.compute_dtype for layer in model._all_layers()}
     tolerance = 5e-2 if kinds & {"float16", "bfloat16"} else 1e-3
     expected = expected.astype("float32")
     is_finite = jnp.isfinite(expected)  # a model may rule ids out with minus infinity

@@ -36,7 +36,7 @@ class Prepared(NamedTuple):
 
 def has_host_layers(layer: Any) -> bool:
     """Whether `layer` is or holds a layer that runs on the host."""
-    return isinstance(layer, Layer) and any(x._runs_on_host for x in layer._flatten_layers())
+    return isinstance(layer, Layer) and any(x._runs_on_host for x in layer._all_layers())
 
 
 def split_of(model: Any) -> Split | None:

@@ -24,7 +24,7 @@ def _masks_zeros(layer: Any) -> bool:
 
 def masks_padding(model: Trainer) -> bool:
     """Whether some layer takes zeros for padding."""
-    return any(map(_masks_zeros, model._flatten_layers()))
+    return any(map(_masks_zeros, model._all_layers()))
 
 
 def _is_sequence(tensor: Any) -> bool:
@@ -48,10 +48,10 @@ def _ignores_padding(node: Any) -> bool:
         and all(tensor._keras_mask is not None for tensor in sequences)
         and (is_told if "mask" in parameters else getattr(layer, "supports_masking", False))
         and not getattr(layer, "_calls_user_code", False)
-        and all(map(_is_plain, layer._flatten_layers()))
+        and all(map(_is_plain, layer._all_layers()))
         and not hasattr(layer, "_node_graph")
         and not (getattr(leading, "go_backwards", False) and leading.return_sequences)
-        and not (hasattr(layer, "layer") and any(map(_keeps_statistics, layer._flatten_layers())))
+        and not (hasattr(layer, "layer") and any(map(_keeps_statistics, layer._all_layers())))
         and tree.flatten(getattr(layer, "axis", -1)) in ([-1], [sequences[0].ndim - 1])
     )
 

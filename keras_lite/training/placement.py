@@ -44,7 +44,7 @@ def prepare(model: Trainer) -> None:
     for variable in model._all_variables() + model.metrics_variables:
         distribution._adopt(variable)
     if model._can_be_called() or not model._has_unbuilt_sublayers():  # else a step will build them
-        distribution._warn_of_unused_rules(model._flatten_layers())
+        distribution._warn_of_unused_rules(model._all_layers())
     if distribution.num_processes > 1 and not vars(model).get("_is_verified"):
         _require_equal_copies(model.variables)
         vars(model)["_is_verified"] = True

@@ -129,7 +129,7 @@ class Trainer(Layer):
     def jit_compile(self) -> bool:
         """Whether steps are compiled. "auto" compiles unless a layer has `supports_jit` off."""
         if self._jit_compile == "auto":
-            layers = self._flatten_layers()
+            layers = self._all_layers()
             return not self.run_eagerly and all(x.supports_jit or x._runs_on_host for x in layers)
         return bool(self._jit_compile)
 
@@ -389,7 +389,7 @@ class Trainer(Layer):
         """As in Keras, a step tells the model its mode only if `call` has a parameter for it."""
         if not self._has_own_call() or "training" in signature_of_bound(self.call).parameters:
             return self(x, training=training)
-        if training and (idle := next(filter(_acts_in_training, self._flatten_layers()), None)):
+        if training and (idle := next(filter(_acts_in_training, self._all_layers()), None)):
             warn(
                 f"Layer '{idle.name}' is not put in training mode, because {type(self).__name__}"
                 ".call has no `training` parameter; add `training=None` to it."

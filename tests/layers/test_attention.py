@@ -63,3 +63,25 @@ def test_dropout_acts_only_in_training_and_keeps_the_mean():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("hook", ["_compute_attention", "_masked_softmax"])
+def test_a_subclass_may_replace_kerass_private_steps(hook):
+    class Halving(layers.MultiHeadAttention):
+        pass
+
+    def compute(self, query, key, value, attention_mask=None, training=None):
+        return super(Halving, self)._compute_attention(query, key, value / 2, attention_mask)
+
+    def softmax(self, scores, attention_mask=None):
+        return super(Halving, self)._masked_softmax(scores, attention_mask) / 2
+
+    setattr(Halving, hook, compute if hook == "_compute_attention" else softmax)
+    x = np.random.default_rng(0).normal(size=(2, 3, 4))
+    options = {"use_causal_mask": True, "value_mask": np.array([[1, 1, 0], [1, 0, 1]], bool)}
+    plain, own = layers.MultiHeadAttention(2, 3), Halving(2, 3)
+    expected = plain(x, x, **options)
+    own.build(x.shape, x.shape)
+    own.set_weights(plain.get_weights())
+    np.testing.assert_allclose(own(x, x, **options), expected / 2, atol=1e-6)
+    assert (own._num_heads, own._key_dim) == (2, 3)

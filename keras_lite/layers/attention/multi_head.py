@@ -17,25 +17,18 @@ from keras_lite.core.context import context
 from keras_lite.core.logging import warn
 from keras_lite.core.seeds import SeedGenerator
 from keras_lite.core.types import Identifier, Shape, Tensor
-from keras_lite.initializers import Initializer
 from keras_lite.kernels.attention.attend import attend
 from keras_lite.kernels.attention.masks import Masks
 from keras_lite.layers.attention.cache import attend_to_memory, remember
+from keras_lite.layers.attention.hooks import PER_PROJECTION, AttentionHooks
 from keras_lite.layers.core import EinsumDense
-from keras_lite.layers.core.dense import WeightedLayer
 from keras_lite.layers.decoding import NO_CACHE_HINT
 from keras_lite.layers.input_spec import InputSpec
 from keras_lite.layers.recurrent.cells import arguments
 from keras_lite.ops.nn.attention import four_axes
 
-_PER_PROJECTION = tuple(
-    f"{weight}_{kind}"
-    for kind in ("initializer", "regularizer", "constraint")
-    for weight in ("kernel", "bias")
-)
 
-
-class HeadedAttention(WeightedLayer):
+class HeadedAttention(AttentionHooks):
     """What the multi-head layers share. `call` is `_project`, `_attend` and `_output` in turn."""
 
     _config_omit = ("flash_attention",)  # A file must open on any machine.
@@ -45,7 +38,7 @@ class HeadedAttention(WeightedLayer):
         if rotary is not None and not callable(rotary):
             raise ValueError(f"`rotary` is {rotary!r}; use a RotaryPositions layer.")
         self.rotary = rotary
-        self._set_options(**{name: options[name] for name in _PER_PROJECTION})
+        self._set_options(**{name: options[name] for name in PER_PROJECTION})
         self._projection_regularizer = regularizers.get(options["activity_regularizer"])
         self.use_bias, self.use_gate = options["use_bias"], options["use_gate"]
         self.dropout = in_range("dropout", options["dropout"], 0, 1)
@@ -96,18 +89,14 @@ class HeadedAttention(WeightedLayer):
     def _dense(
         self, name: str, equation: str, shape: Shape, sizes: Shape, bias: str, **more: Any
     ) -> Any:
-        for option in _PER_PROJECTION:  # As in Keras, each gets an initializer of its own.
-            value = getattr(self, option)
-            more[option] = value.clone() if isinstance(value, Initializer) else value
         free = len(sizes) - len(bias)
         layer = EinsumDense(
             equation,
             (None,) * free + tuple(sizes[free:]),
             bias_axes=bias if self.use_bias else None,
-            activity_regularizer=self._projection_regularizer,
-            dtype=self.dtype_policy,
             trainable=self.trainable,
             name=name,
+            **self._get_common_kwargs_for_sublayer(),
             **more,
         )
         layer.supports_masking = True  # The attention applies the masks, so none is lost here.
@@ -140,6 +129,10 @@ class HeadedAttention(WeightedLayer):
         heads = self._project(query, value if key is None else key, value)
         is_cached = context.decoding is not None and use_causal_mask
         compute = self._attend_with_cache if is_cached else self._attend
+        if self._replaces("_compute_attention", "_masked_softmax"):
+            if is_cached:
+                raise ValueError(f"Layer '{self.name}' attends in its own way; {NO_CACHE_HINT}.")
+            compute = self._attend_by_hooks
         attended, scores = compute(*heads, masks, training, return_attention_scores)
         output = mask_table.set_mask(self._output(attended, query), query_mask)
         return (output, scores) if return_attention_scores else output
@@ -267,6 +260,7 @@ class MultiHeadAttention(HeadedAttention):
             (self.key_dim, self.value_dim),
             self._output_shape or (query_shape[-1],),
         )
+        self._build_attention(rank + 1)
         self.query_dense, self.key_dense = self._query_dense, self._key_dense
         self.value_dense, self.output_dense = self._value_dense, self._output_dense
 

@@ -205,7 +205,7 @@ class RNN(Recurrent):
         return [mask, *[None] * len(self.state_size)] if self.return_state else mask
 
     def _same_dropout_throughout(self, training: bool | None) -> AbstractContextManager[None]:
-        cells = [c for c in self._flatten_layers() if training and isinstance(c, GatedCell)]
+        cells = [c for c in self._all_layers() if training and isinstance(c, GatedCell)]
         kinds = ("dropout", "recurrent_dropout")
         keys = {(c, k): c.seed_generator.next() for c in cells for k in kinds if getattr(c, k)}
         return context.using(held_keys=context.held_keys | keys)

@@ -28,7 +28,7 @@ class Enclosing(Layer):
 
     def _pass_on(self, kwargs: dict[str, Any]) -> None:
         if kwargs.get("dtype") is not None:
-            for layer in self._flatten_layers()[1:]:
+            for layer in self._all_layers()[1:]:
                 layer.dtype_policy = self.dtype_policy
         if not self.trainable:
             self.trainable = False
@@ -120,7 +120,7 @@ class TimeDistributed(AlongTime, Wrapper):
         # user wrote, and that cannot hand it on as one of time, is given it.
         is_passed = mask is not None and (mask.ndim > 2 or _reads_mask_itself(self.layer))
         steps = inputs, mask if is_passed else None
-        if all(_treats_rows_alone(layer, training) for layer in self.layer._flatten_layers()):
+        if all(_treats_rows_alone(layer, training) for layer in self.layer._all_layers()):
             outputs, inner, behind = self._apply(
                 jax.tree.map(lambda x: lax.collapse(x, 0, 2), steps)
             )
@@ -135,7 +135,7 @@ class TimeDistributed(AlongTime, Wrapper):
         return outputs
 
     def _warn_of_statistics(self, mask: Tensor | None, training: bool | None) -> None:
-        learning = (x for x in self._flatten_layers() if hasattr(x, "moving_mean") and x.trainable)
+        learning = (x for x in self._all_layers() if hasattr(x, "moving_mean") and x.trainable)
         if training and mask is not None and (layer := next(learning, None)):
             warn_once(
                 self,
@@ -171,7 +171,7 @@ def _takes_mask(layer: Layer) -> bool:
 
 
 def _reads_mask_itself(layer: Layer) -> bool:
-    inner = layer._flatten_layers()[1:]
+    inner = layer._all_layers()[1:]
     is_own = not traits.method_has(layer, "call", Trait.CONVENTIONAL)
     return is_own and _takes_mask(layer) and not any(map(_takes_mask, inner))
 
