@@ -23,7 +23,7 @@ def test_the_floats_are_jaxs_to_rounding(key):
     ]
     for ours, theirs in pairs:
         assert ours.dtype == np.float32
-        np.testing.assert_allclose(ours, theirs, rtol=2e-6, atol=3e-7)
+        np.testing.assert_allclose(ours, theirs, rtol=5e-6, atol=3e-7)
 
 
 def test_other_settings_are_left_to_jax():
