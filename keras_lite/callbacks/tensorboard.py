@@ -213,7 +213,7 @@ class TensorBoard(Callback):
 
     def _write_embeddings(self, epoch: int) -> None:
         for layer in self._embeddings():
-            table = layer.embeddings.numpy().astype("float32")
+            table = np.asarray(layer._form().floats(), "float32")
             labels: Any = self._labels.get(layer.name)
             header = None
             if labels and "\t" in labels[0]:

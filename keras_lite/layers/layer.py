@@ -153,6 +153,15 @@ class Layer(Operation, Tracked):
         self._set_policy(dtype_policies.get(value))
 
     def _set_policy(self, policy: dtype_policies.DTypePolicy) -> None:
+        is_own = traits.method_has(self, "quantize", Trait.PURE)
+        if policy.quantization_mode and self.built and is_own and self.weights:
+            raise NotImplementedError(
+                f"A policy cannot quantize the built {type(self).__name__} '{self.name}'; call "
+                "`quantize` on the model."
+            )
+        self._store_policy(policy)
+
+    def _store_policy(self, policy: dtype_policies.DTypePolicy) -> None:
         held = vars(self).get("_dtype_policy")
         self._dtype_policy = policy if held is None else held._replaced(self._path, policy)
 
@@ -415,8 +424,8 @@ class Layer(Operation, Tracked):
         """What a weight file holds for each of `_filed_variables`."""
         return {variable: variable for variable in self._filed_variables()}
 
-    def _after_loading(self) -> None:
-        """Bring what no file holds in line with what was loaded."""
+    def _after_loading(self, adapter: Sequence[np.ndarray] = ()) -> None:
+        """Set what has no place among `_filed_variables`."""
 
     def add_loss(self, loss: Tensor) -> None:
         """From `call`, add a scalar (or several) to the loss that training minimizes."""

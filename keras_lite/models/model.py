@@ -196,6 +196,10 @@ class Model(Trainer):
         no_more("quantize", kwargs)
         return quantization.quantize(self, config_for(mode, config), filters, verbose, type_check)
 
+    def get_quantization_layer_structure(self, mode: str | None = None) -> dict[str, Any] | None:
+        """Override it to give GPTQ and AWQ the "pre_block_layers" and the "sequential_blocks"."""
+        return None
+
     def _post_quantize(self, mode: str, **kwargs: Any) -> None:
         """The last step of `quantize`. keras-hub's models add to it."""
         self.make_train_function(force=True)

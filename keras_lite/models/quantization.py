@@ -13,6 +13,7 @@ from keras_lite.core.variable import Variable
 from keras_lite.layers.forms.layers import Quantizable
 from keras_lite.layers.forms.undo import undone_on_error
 from keras_lite.layers.layer import Layer
+from keras_lite.models.calibration import Calibration
 from keras_lite.quantizers import QuantizationConfig, QuantizationReport
 from keras_lite.runtime import views
 from keras_lite.training.trainer import Trainer
@@ -42,8 +43,11 @@ def quantize(
         if not isinstance(layer, Trainer) and _does_its_own_work(layer)
     }
     with undone_on_error(layers):
-        for layer in [layer for layer, reason in reasons.items() if reason is None]:
-            reasons[layer] = _try_quantize(layer, config, type_check)
+        chosen = [layer for layer, reason in reasons.items() if reason is None]
+        if config.mode in ("gptq", "awq"):
+            reasons.update(_calibrate(model, chosen, config))
+        else:
+            reasons.update({layer: _try_quantize(layer, config, type_check) for layer in chosen})
         model._post_quantize(config.mode, **({} if type_check else {"type_check": False}))
     for layer in layers:  # their programs would keep the float weights alive
         layer._compiled_cache.clear()
@@ -97,6 +101,17 @@ def _try_quantize(layer: Layer, config: QuantizationConfig, type_check: bool) ->
             raise
         return QuantizationReport.SKIP_NO_SUPPORT
     return None
+
+
+def _calibrate(model: Model, layers: list[Layer], config: QuantizationConfig) -> dict[Layer, Any]:
+    """Quantize those of `layers` that calibration reaches, and give the reasons for the rest."""
+    calibration = Calibration(model, config)
+    inside = [layer for layer in layers if layer in calibration.layers]
+    reasons = dict.fromkeys(layers, QuantizationReport.SKIP_OUTSIDE_STRUCTURE)
+    targets = [x for x in inside if isinstance(x, Quantizable) and config.mode in x._modes]
+    calibration.quantize(targets)
+    unable = dict.fromkeys(inside, QuantizationReport.SKIP_NO_SUPPORT)
+    return {**reasons, **unable, **dict.fromkeys(targets)}
 
 
 def summary(model: Model) -> str:

@@ -15,6 +15,7 @@ from keras_lite.quantizers.configs import (
     QuantizationConfig,
     TernaryQuantizationConfig,
 )
+from keras_lite.quantizers.fake import fake_quant_with_min_max_vars
 from keras_lite.quantizers.float8 import (
     compute_float8_amax_history,
     compute_float8_scale,
@@ -41,8 +42,9 @@ __all__ = [
     "Int4QuantizationConfig", "Int8QuantizationConfig", "QuantizationConfig", "QuantizationReport",
     "Quantizer", "TernaryQuantizationConfig", "abs_max_quantize",
     "abs_max_quantize_grouped_with_zero_point", "compute_float8_amax_history",
-    "compute_float8_scale", "deserialize", "get", "pack_int2", "pack_int4", "pack_ternary",
-    "quantize_and_dequantize", "serialize", "unpack_int2", "unpack_int4", "unpack_ternary",
+    "compute_float8_scale", "deserialize", "fake_quant_with_min_max_vars", "get", "pack_int2",
+    "pack_int4", "pack_ternary", "quantize_and_dequantize", "serialize", "unpack_int2",
+    "unpack_int4", "unpack_ternary",
 ]  # fmt: skip
 
 

@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from keras_lite.core import serialization
 from keras_lite.core.context import context
+from keras_lite.core.registry import CustomObjectScope
 from keras_lite.layers.layer import Layer
 from keras_lite.saving import atomic, configs, hdf5_writer, limits, training_settings, weights
 from keras_lite.saving.hdf5_reader import File, Window
@@ -129,7 +130,7 @@ class Archive:
                 loading = Loading(label, is_new=True)
                 loading.writer = saved.writer
                 try:
-                    with saved.layers_as_saved(model):
+                    with saved.layers_as_saved(model), CustomObjectScope(custom_objects):
                         self.load_weights(model, loading)
                     return model
                 except ValueError:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite import activations, ops, tree
+from keras_lite import activations, ops, quantizers, tree
 from keras_lite.core import dtypes, serialization, settings
 from keras_lite.core.operation import OpCall
 from keras_lite.core.types import Config
@@ -32,6 +32,7 @@ _MODULES = {
     "ops.nn": "ops.nn",
     "ops.numpy": "ops.numpy",
     "ops.patterns": "ops.einops",
+    "quantizers.fake": "quantizers.fake_quant",
 }
 # Classes whose capitals are not where the underscores are.
 _SPELLINGS = [
@@ -79,7 +80,12 @@ def _key(module: str, class_name: str) -> tuple[str, str]:
 def _ops_by_address() -> dict[tuple[str, str], Any]:
     """Every op; also under its aliases, since earlier Keras versions gave them classes (`Amax`)."""
     table = {}
-    spaces = [activations, ops, *(getattr(ops, name, ops) for name in ("image", "ragged"))]
+    spaces = [
+        activations,
+        ops,
+        quantizers,
+        *(getattr(ops, name, ops) for name in ("image", "ragged")),
+    ]
     for space in spaces:
         for name, function in vars(space).items():
             function = getattr(function, "recorded", function)

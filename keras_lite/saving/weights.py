@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,7 +24,7 @@ from keras_lite.core.variable import Variable
 from keras_lite.layers.layer import Layer
 from keras_lite.runtime import views
 from keras_lite.runtime.interrupts import gate
-from keras_lite.saving import keras2_training, keras2_weights, keras3, limits
+from keras_lite.saving import forms, keras2_training, keras2_weights, keras3, limits
 from keras_lite.saving.hdf5_reader import Stored
 from keras_lite.saving.hdf5_writer import Source, as_source
 from keras_lite.saving.walk import is_graph_subclass, is_optimizer, join, walk
@@ -71,6 +72,8 @@ def collect_live(
             if not _PLAIN_NAME.fullmatch(str(key)):
                 raise ValueError(f"'{owner.name}' stores under the key {key!r}; use a plain name.")
             state.arrays[f"{group}/{key}"] = as_source(value, f"{owner.name}/{key}")
+        for i, value in enumerate(forms.adapter_of(owner)):
+            state.arrays[f"{forms.adapter_group(path)}/{i}"] = as_source(value, owner.name)
     paths = {x: path for path, x in state.arrays.items() if isinstance(x, Variable)}
     trained = {
         path: [paths.get(variable) for variable in owner._trainable_variables]
@@ -78,6 +81,8 @@ def collect_live(
         if is_optimizer(owner) and owner.built
     }
     state.notes = {"seeds": seed_states(model), "trained": trained, "graphs_first": True}
+    if described := {path: note for path, owner in owners if (note := forms.describe(owner))}:
+        state.notes["forms"] = described
     return state
 
 
@@ -176,12 +181,13 @@ class Loading:
             for generator, state in zip(owner._direct_members(SeedGenerator), states):
                 self._pairs[generator.state] = np.array(state, np.uint32).reshape(2)
 
-    def match_layer(self, layer: Layer, arrays: list[Stored]) -> None:
-        """`match` for a layer, whose file may hold its weights in another form."""
+    def match_layer(self, layer: Layer, arrays: list[Stored], adapter: list[Stored]) -> None:
+        """`match` for a layer, whose file may hold an `adapter` beside the merged weight."""
         variables = layer._filed_variables()
         self.match(layer, variables, arrays)
         if variables and variables[0] in self._pairs:
-            self._last_steps.append(layer._after_loading)
+            kept = [array.read() for array in adapter] if layer.lora_enabled else []
+            self._last_steps.append(functools.partial(layer._after_loading, kept))
 
     def check(self) -> None:
         """Raise if anything does not fit or is damaged."""
@@ -247,12 +253,18 @@ def restore(
             if is_optimizer(owner):
                 optimizers += [(path, owner, stored)] if stored else []
                 continue
-            if owner._overrides_method("load_own_variables"):
+            note, apart = notes.get("forms", {}).get(path, {}), forms.adapter_group(path)
+            if loading.is_new:
+                forms.impose(owner, note)
+            if conflict := forms.conflict(owner, note):
+                loading.mismatches.append(conflict)
+            elif owner._overrides_method("load_own_variables"):
                 before += [(x, _attributes(x)) for x in (owner, *owner._all_variables())]
                 _call_hook(owner, stored, loading)
             else:
-                loading.match_layer(owner, _in_order(stored))
+                loading.match_layer(owner, _in_order(stored), _in_order(groups.get(apart, {})))
             variables.update((f"{group}/{i}", v) for i, v in enumerate(owner._filed_variables()))
+            variables.update((f"{apart}/{i}", v) for i, v in enumerate(forms.adapter_of(owner)[:2]))
             loading.match_seeds(owner, seeds.get(path, ()))
             with_assets += [(path, owner)] if hasattr(owner, "load_assets") else []
         for path, optimizer, stored in optimizers:

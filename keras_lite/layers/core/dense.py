@@ -54,7 +54,7 @@ class Dense(Quantizable, WeightedLayer):
     """`activation(inputs @ kernel + bias)`, over the last axis."""
 
     _config_omit: tuple[str, ...] = ("lora_rank", "lora_alpha", "activity_regularizer")
-    _modes = ("int8", "int4", "ternary")
+    _modes = ("int8", "int4", "float8", "ternary", "gptq", "awq")
     kernel = Shown()
 
     def __init__(
@@ -97,5 +97,5 @@ class Dense(Quantizable, WeightedLayer):
         self._take_form()
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        x = self._form().apply(Product(), inputs)
-        return self._activated(x, None if self.bias is None else self.bias.value)
+        form = self._form()
+        return self._activated(form.apply(Product(), inputs), form.bias())

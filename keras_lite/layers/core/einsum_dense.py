@@ -10,7 +10,7 @@ from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.initializers import VarianceScaling
 from keras_lite.kernels.dense import finish
 from keras_lite.layers.core.dense import WeightedLayer
-from keras_lite.layers.forms.form import Slot
+from keras_lite.layers.forms.form import Form, Slot
 from keras_lite.layers.forms.layers import Quantizable, Shown
 from keras_lite.layers.forms.uses import Einsum, Product
 
@@ -26,7 +26,7 @@ class EinsumDense(Quantizable, WeightedLayer):
 
     _config_omit = ("lora_rank", "lora_alpha")
     _config_extra = ("activity_regularizer",)
-    _modes = ("int8", "int4")
+    _modes = ("int8", "int4", "float8", "gptq", "awq")
     #: How many axes of the input "..." stands for.
     _dotted = 0
     kernel = Shown()
@@ -124,12 +124,11 @@ class EinsumDense(Quantizable, WeightedLayer):
         return [Slot("kernel", shape, summed, summed + kept, scale_shape)]
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        bias = None if self.bias is None else self.bias.value
-        return self.activation(self._affine(inputs, bias))
+        return self.activation(self._affine(inputs, self._form()))
 
-    def _affine(self, x: Tensor, bias: Tensor | None) -> Tensor:
+    def _affine(self, x: Tensor, form: Form) -> Tensor:
         """One matrix product serves if the input ends in the axes that start the kernel."""
-        form, count = self._form(), sum(letter in self._from for letter in self._over)
+        bias, count = form.bias(), sum(letter in self._from for letter in self._over)
         kept, summed = self._from[: len(self._from) - count], self._over[:count]
         batch, sizes = x.shape[: x.ndim - count], form.slot.shape
         if (

@@ -135,7 +135,8 @@ class ReversibleEmbedding(Embedding):
             return super().call(inputs)
         x = to_tensor(inputs, self.reverse_dtype)
         use = Product(transposed=self.tie_weights, dtype=self.reverse_dtype and x.dtype)
-        logits, cap = self._forms()[-1].apply(use, x), self.logit_soft_cap
+        form = self._form() if self.tie_weights else self._forms()[1]
+        logits, cap = form.apply(use, x), self.logit_soft_cap
         return logits if cap is None else jnp.tanh(logits / cap) * cap
 
     def _mask_outputs(self, call: Call, outputs: Any, mask: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ import numpy as np
 from keras_lite.core import dtypes
 from keras_lite.core.context import context
 from keras_lite.core.types import Tensor
-from keras_lite.core.variable import Variable
+from keras_lite.core.variable import Variable, unwrap
 from keras_lite.layers.forms.uses import Rows, Use
 
 
@@ -75,6 +76,10 @@ class Form:
         """The result of `use` for `x` and this weight."""
         return use.plain(x, read(self.stored, use))
 
+    def bias(self) -> Tensor | None:
+        """The layer's bias, as it is added to a product with this form."""
+        return unwrap(self.layer.bias)
+
     def floats(self) -> Tensor:
         """The numbers that the weight stands for."""
         return self.stored._read()
@@ -99,6 +104,13 @@ class Form:
     def filed(self) -> list[Tensor]:
         """What files hold for each of `variables`."""
         return list(self.variables())
+
+
+class Supplied(Form):
+    """Whatever a subclass's own property, such as `kernel`, gives."""
+
+    def apply(self, use: Use, x: Tensor) -> Tensor:
+        return use.plain(x, unwrap(getattr(self.layer, self.slot.name)))
 
 
 class Adapted(Form):
@@ -135,6 +147,25 @@ class Adapted(Form):
         merged = self.floats()
         values = self.base.encode(np.asarray(merged, "float32")) or [merged]
         return [np.asarray(x, v._storage_dtype) for x, v in zip(values, self.variables())]
+
+    def kept_apart(self) -> list[Any]:
+        """What it takes to undo the merging. Codes are kept, since rounding cannot be undone."""
+        codes = self.variables() if self.base.parts() else []
+        return [self.a, self.b, np.float32(self.strength), *codes]
+
+    def resume(self, kept: Sequence[np.ndarray]) -> None:
+        """Once a merged weight is loaded, take the adapter out of it, or else start a new one."""
+        if [x.shape for x in kept] != [x.shape for x in self.kept_apart()] or not self.strength:
+            # With both factors at 0, neither would ever get a gradient.
+            emptied = self.b if self.a.numpy().any() else self.a
+            emptied.assign(np.zeros(emptied.shape))
+            return
+        a, b, strength, *codes = kept
+        self.a.assign(a)
+        self.b.assign(b * (strength / np.float32(self.strength)))
+        values = codes or [self.stored._read() - self.change()]
+        for variable, value in zip(self.variables(), values):
+            variable.assign(value)
 
 
 def read(variable: Variable, use: Use) -> Tensor:

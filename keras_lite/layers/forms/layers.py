@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import dtype_policies
@@ -16,8 +15,8 @@ from keras_lite.core.arguments import positive_int
 from keras_lite.core.logging import warn
 from keras_lite.core.types import Config, Identifier, Tensor
 from keras_lite.core.variable import Variable
-from keras_lite.layers.forms import integer
-from keras_lite.layers.forms.form import Adapted, Form, Slot
+from keras_lite.layers.forms import calibrated, float8, integer
+from keras_lite.layers.forms.form import Adapted, Form, Slot, Supplied
 from keras_lite.layers.forms.undo import undone_on_error
 from keras_lite.layers.layer import Layer
 from keras_lite.quantizers.configs import QuantizationConfig, config_for
@@ -26,7 +25,12 @@ _FORMS: dict[str, type[Form]] = {
     "int8": integer.Int8,
     "int4": integer.Int4,
     "ternary": integer.Ternary,
+    "float8": float8.Float8,
+    "gptq": calibrated.Gptq,
+    "awq": calibrated.Awq,
 }
+#: Gives the values of a form's parts for a float32 weight.
+Encoder = Callable[[Any, np.ndarray], list[Tensor]]
 
 
 class Shown:
@@ -40,7 +44,7 @@ class Shown:
             return self
         if not hasattr(layer, f"_{self._name}"):
             raise AttributeError(f"Layer '{layer.name}' has no `{self._name}` yet; build it first.")
-        return layer._form().shown()
+        return layer._forms()[0].shown()
 
     def __set__(self, layer: Adaptable, value: Any) -> None:
         setattr(layer, f"_{self._name}", value)
@@ -76,13 +80,15 @@ class Adaptable(Layer):
     def _base_forms(self) -> list[Form]:
         return [self._float_form(self, slot) for slot in self._slots()]
 
-    def _forms(self) -> list[Form]:
+    def _forms(self) -> list[Any]:
         main, *others = self._base_forms()
         return [Adapted(main) if self.lora_enabled else main, *others]
 
     def _form(self) -> Form:
-        """The form of the main weight."""
-        return self._forms()[0]
+        """The form to compute with: the main weight's, unless a subclass supplies that."""
+        if isinstance(getattr(type(self), self._main), Shown):
+            return self._forms()[0]
+        return Supplied(self, Slot(self._main, getattr(self, self._main).shape))
 
     def _take_form(self) -> None:
         """Give the new float weights the form that the constructor's arguments ask for."""
@@ -114,7 +120,7 @@ class Adaptable(Layer):
     def _adapt(
         self, rank: int, alpha: float | None, a: Identifier = "he_uniform", b: Identifier = "zeros"
     ) -> None:
-        form, name = self._form(), self._main
+        form, name = self._forms()[0], self._main
         if getattr(self, f"{name}_constraint") is not None:
             raise ValueError(
                 f"LoRA would escape the `{name}_constraint` of layer '{self.name}'; remove that."
@@ -142,7 +148,7 @@ class Adaptable(Layer):
     def trainable(self, value: bool) -> None:
         Layer.trainable.fset(self, value)  # type: ignore[attr-defined]
         if self.lora_enabled:
-            self._form().stored.trainable = False
+            self._forms()[0].stored.trainable = False
 
     # Files
 
@@ -159,22 +165,21 @@ class Adaptable(Layer):
         main, *others = [variable for form in self._forms() for variable in form.variables()]
         bias = [] if (own := getattr(self, "bias", None)) is None else [own]
         ordered = [*bias, main] if self.quantization_mode in ("gptq", "awq") else [main, *bias]
-        adapter = self._factors()
+        factors = set(self._adapter()[:2])
         every = dict.fromkeys([*ordered, *others, *self._own_variables()])
-        return [variable for variable in every if not any(variable is x for x in adapter)]
+        return [variable for variable in every if variable not in factors]
 
     def _has_forms(self) -> bool:
         """Whether anything is held otherwise than as plain floats."""
         return self.lora_enabled
 
-    def _factors(self) -> list[Variable]:
-        names = [f"lora_{self._main}_{factor}" for factor in "ab"]
-        return [getattr(self, name) for name in names] if self.lora_enabled else []
+    def _adapter(self) -> list[Any]:
+        """What our files hold beside the merged weight; see `Adapted.kept_apart`."""
+        return self._forms()[0].kept_apart() if self.lora_enabled else []
 
-    def _after_loading(self) -> None:
-        # The loaded weight includes the change. `a` stays, or else no gradient would reach `b`.
-        for b in self._factors()[1:]:
-            b.assign(jnp.zeros(b.shape))
+    def _after_loading(self, adapter: Sequence[np.ndarray] = ()) -> None:
+        if self.lora_enabled:
+            self._forms()[0].resume(adapter)
 
 
 class Quantizable(Adaptable):
@@ -218,13 +223,13 @@ class Quantizable(Adaptable):
         held, mode = self._held_policy, own.quantization_mode
         if held is None and mode is not None and self.built:
             with undone_on_error([self]):
-                super()._set_policy(policy)
+                self._store_policy(policy)
                 return self._convert()
         if held is not None and mode is None:
             policy = held._with_source(own.name)
         elif held is not None and own._mode_text != held._mode_text:
             raise self._already_quantized()
-        super()._set_policy(policy)
+        self._store_policy(policy)
 
     def quantize(
         self,
@@ -241,9 +246,9 @@ class Quantizable(Adaptable):
         return mode in self._modes and (not type_check or "_modes" in vars(type(self)))
 
     def _quantize(
-        self, config: QuantizationConfig, type_check: bool, values: list[Tensor] | None = None
+        self, config: QuantizationConfig, type_check: bool, encode: Encoder | None = None
     ) -> None:
-        """Quantize now. `values` are those of the parts, if calibration has chosen them."""
+        """Quantize now. Calibration brings its own way to `encode`."""
         if not self.built:
             raise ValueError(f"Layer '{self.name}' has no weights to quantize yet; build it first.")
         if self._held_policy is not None:
@@ -255,8 +260,8 @@ class Quantizable(Adaptable):
             )
         with undone_on_error([self]):
             self.quantization_config = config
-            Layer._set_policy(self, self._policy_for(config))
-            self._convert(values)
+            self._store_policy(self._policy_for(config))
+            self._convert(encode)
 
     def _already_quantized(self) -> ValueError:
         return ValueError(
@@ -267,7 +272,7 @@ class Quantizable(Adaptable):
     def _policy_for(self, config: QuantizationConfig) -> Any:
         return dtype_policies.get(f"{config._policy_mode()}_from_{self._own_policy.name}")
 
-    def _convert(self, values: list[Tensor] | None = None) -> None:
+    def _convert(self, encode: Encoder | None = None) -> None:
         """Replace the float weights by the parts of the form that the policy names."""
         if (mode := self.quantization_mode) not in self._modes:
             raise NotImplementedError(
@@ -278,8 +283,8 @@ class Quantizable(Adaptable):
             if self.lora_enabled:
                 self._require_room_for_adapter(form)
             # Lazily, because a layer that is being loaded never needs its first values.
-            encode = functools.partial(_encoded, form, form.stored)
-            self._add_parts(form, functools.cache(encode) if values is None else lambda: values)
+            values = functools.partial(_encoded, form, form.stored, encode or type(form).encode)
+            self._add_parts(form, functools.cache(values))
 
     def _add_parts(self, form: Form, values: Callable[[], list[Tensor]]) -> None:
         for i, part in enumerate(form.parts()):
@@ -297,8 +302,8 @@ class Quantizable(Adaptable):
             setattr(self, part.attribute, variable)
 
 
-def _encoded(form: Form, floats: Variable) -> list[Tensor]:
+def _encoded(form: Form, floats: Variable, encode: Encoder) -> list[Tensor]:
     weight = np.asarray(floats, "float32")
     if not np.isfinite(weight).all():
         raise ValueError(f"'{floats.path}' holds NaN or infinity, which has no code; repair it.")
-    return form.encode(weight)
+    return encode(form, weight)
