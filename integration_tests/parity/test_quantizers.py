@@ -14,7 +14,7 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(7, 3)).astype("float32")
 TRITS = RANDOM.integers(-1, 2, (7, 3)).astype("int8")
 UNSIGNED = (TRITS + 2).astype("uint8")
-LOW, HIGH = np.float32([-1, -0.3, 0.2]), np.float32([1, 0.9, 1.1])
+LOW, HIGH = np.float32([-1.1, -0.35, 0.2]), np.float32([1, 0.9, 1.1])
 
 
 def there_and_back(q, kind, codes, **options):

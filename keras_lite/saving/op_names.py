@@ -120,10 +120,12 @@ def to_envelope(
         config["dtype"] = dtypes.standardize_dtype(config["dtype"])
     if "data_format" in config:  # the reader's default may be another
         config["data_format"] = settings.resolve_data_format(config["data_format"])
+    if function is not quantizers.fake_quant_with_min_max_vars:  # Keras's class takes no name
+        config = {"name": op_call.name, **config}
     envelope = {
         "module": module,
         "class_name": class_name,
-        "config": serialization.serialize_keras_object({"name": op_call.name, **config}),
+        "config": serialization.serialize_keras_object(config),
         "registered_name": class_name,
     }
     return envelope, args, kwargs
@@ -131,7 +133,12 @@ def to_envelope(
 
 def is_op(envelope: Config) -> bool:
     """Whether an entry of a graph's config describes an op, be it one that we have or not."""
-    prefixes = ("keras.src.ops.", "keras.src.activations.", "keras_lite.ops")
+    prefixes = (
+        "keras.src.ops.",
+        "keras.src.activations.",
+        "keras.src.quantizers.",
+        "keras_lite.ops",
+    )
     return str(envelope.get("module")).startswith(prefixes)
 
 

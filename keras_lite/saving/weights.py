@@ -73,7 +73,8 @@ def collect_live(
                 raise ValueError(f"'{owner.name}' stores under the key {key!r}; use a plain name.")
             state.arrays[f"{group}/{key}"] = as_source(value, f"{owner.name}/{key}")
         for i, value in enumerate(forms.adapter_of(owner)):
-            state.arrays[f"{forms.adapter_group(path)}/{i}"] = as_source(value, owner.name)
+            state.attributes[apart := forms.adapter_group(path)] = {"name": owner.name}
+            state.arrays[f"{apart}/{i}"] = as_source(value, owner.name)
     paths = {x: path for path, x in state.arrays.items() if isinstance(x, Variable)}
     trained = {
         path: [paths.get(variable) for variable in owner._trainable_variables]

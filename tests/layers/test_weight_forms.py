@@ -1,7 +1,9 @@
 """LoRA and quantization: what holds without a comparison to Keras."""
 
 import copy
+import gc
 import pickle
+import weakref
 
 import jax
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_lite as keras
 from keras_lite import layers, quantizers
+from tests.saving.samples import FORMATS, save, small
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*do not support it")
 RANDOM = np.random.default_rng(0)
@@ -95,6 +98,14 @@ def test_a_layer_that_computes_with_a_quantized_kernel_gets_its_floats():
     assert_allclose(layer(X), before, atol=0.03)
 
 
+def test_a_subclass_may_supply_its_kernel_by_a_property():
+    class Doubled(layers.Dense):
+        kernel = property(lambda self: 2 * self._kernel)
+
+    layer = built(Doubled(3))
+    assert_allclose(layer(X), 2 * X @ layer._kernel.numpy(), atol=1e-5)
+
+
 def test_a_quantized_policy_quantizes_the_first_weights_or_the_present_ones():
     def dense(**options):
         return built(layers.Dense(3, None, True, keras.initializers.HeNormal(1), **options))
@@ -161,6 +172,17 @@ def test_a_model_reports_what_it_did_and_predicts_with_the_new_weights(capsys):
     assert 0 < np.abs(model.predict(IDS, verbose=0) - before).max() < 0.2 * np.abs(before).max()
 
 
+def test_a_quantized_model_lets_go_of_its_floats_and_takes_any_batch_size():
+    model = keras.Sequential([keras.Input((5,), dtype="int32"), layers.Embedding(11, 6)])
+    model.predict(IDS, verbose=0)
+    floats = weakref.ref(model.layers[0].embeddings)
+    model.quantize("int4", verbose=False)
+    gc.collect()
+    assert floats() is None
+    ids = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 5"), "int32")
+    assert jax.eval_shape(model, ids).shape[1:] == (5, 6)
+
+
 def test_a_failure_leaves_the_model_as_it_was():
     model = language_model()
     model.get_layer("hidden").kernel.assign(np.full((6, 6), np.nan))
@@ -206,6 +228,15 @@ def test_merged_weights_load_into_a_plain_layer_and_plain_ones_under_an_adapter(
         reader.load_weights(path)
         assert_allclose(reader(X), wanted, atol=1e-5)
     assert layer.lora_kernel_a.numpy().all() and not layer.lora_kernel_b.numpy().any()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_adapter_over_codes_comes_back_whole_from_each_format(name, tmp_path):
+    model, other = small(0), small(1)
+    for each in (model, other):
+        adapt(each.layers[0]).quantize("int8")
+    other.load_weights(save(model, tmp_path / name))
+    jax.tree.map(assert_array_equal, other.get_weights(), model.get_weights())
 
 
 def test_codes_are_not_loaded_as_floats_even_where_the_shapes_fit(tmp_path):
