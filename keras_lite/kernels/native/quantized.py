@@ -38,8 +38,11 @@ def decoded(weights: Codes, layout: Layout) -> jax.Array:
     """The float matrix, with the axes of the codes."""
     codes, axis = jnp.asarray(weights.codes), int(layout.transposed)
     if layout.bits == 4:
-        pairs = jnp.stack([(codes << 4) >> 4, codes >> 4], -1)
-        codes = pairs.reshape(len(codes), 2 * codes.shape[1])[:, : layout.columns]
+        # In floats, because ONNX cannot shift signed integers.
+        high = jnp.floor((codes := codes.astype("float32")) / 16)
+        low = codes - 16 * high
+        pairs = jnp.stack([jnp.where(low < 8, low, low - 16), high], -1)
+        codes = pairs.reshape(codes.shape[0], 2 * codes.shape[1])[:, : layout.columns]
 
     def spread(x: jax.Array) -> jax.Array:
         if x.shape[axis] == 1:
