@@ -277,16 +277,11 @@ class Layer(Operation, Tracked):
     def _flatten_layers(self, include_self: bool = True, recursive: bool = True) -> list[Layer]:
         """Keras's `_all_layers`, which goes backwards below the first level. keras-hub's LoRA
         files number layers by it."""
-
-        def inside(layer: Any) -> list[Layer]:
-            is_graph = getattr(layer, "_is_functional", False)
-            return layer._node_graph.layers if is_graph else layer._direct_layers()
-
-        found, pending = {self: None}, inside(self)[::-1]
+        found, pending = {self: None}, self._direct_layers()[::-1]
         while pending:
             if (layer := pending.pop()) not in found:
                 found[layer] = None
-                pending += inside(layer) if recursive else ()
+                pending += layer._direct_layers() if recursive else ()
         return list(found)[not include_self :]
 
     def _own_variables(self) -> list[Variable]:

@@ -229,7 +229,7 @@ class Program:
 
         def call(x: np.ndarray) -> np.ndarray:
             context.used_state = True
-            return np.array(claims.holding(reads, claims.NOTHING, dispatch, x)[2][0])
+            return np.asarray(claims.holding(reads, claims.NOTHING, dispatch, x)[2][0]).copy()
 
         return call
 
