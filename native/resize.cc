@@ -80,9 +80,8 @@ void resize(const T* image, Size width, Size channels, Taps down, Taps sideways,
 
 // `image` is contiguous uint8 or float32, with `width` values in a row. `line` is working memory
 // for `width + 4` floats.
-EXPORTED void resize_image(
-    const void* image, bool is_float, Size width, Size channels, const Taps* down,
-    const Taps* sideways, float* line, float* out) {
+EXPORTED void resize_image(const void* image, bool is_float, Size width, Size channels,
+                           const Taps* down, const Taps* sideways, float* line, float* out) {
   if (is_float) {
     resize(static_cast<const float*>(image), width, channels, *down, *sideways, line, out);
   } else {

@@ -63,8 +63,8 @@ def batch_normalization(
 ) -> Tensor:
     """`(x - mean) / sqrt(variance + epsilon) * scale + offset`, with vectors along `axis`."""
     if isinstance(axis, int) and -x.ndim <= axis < x.ndim:
-        vectors = jax.tree.map(jnp.ravel, (mean, variance, scale, offset))
-        return norm.by_moments(x, axis % x.ndim, *vectors, epsilon)
+        mean, variance, scale, offset = jax.tree.map(jnp.ravel, (mean, variance, scale, offset))
+        return norm.by_moments(x, axis % x.ndim, mean, variance, scale, offset, epsilon)
     mean, variance, scale, offset = (_along(v, x, axis) for v in (mean, variance, scale, offset))
     return norm.standardize(x, mean, variance, scale, offset, epsilon)
 
