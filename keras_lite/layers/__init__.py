@@ -23,12 +23,15 @@ from keras_lite.layers.transformer import *
 
 
 def serialize(layer: Layer) -> Any:
-    """The config of a layer."""
+    """The class and the settings of `layer`, without its weights, as data that JSON can hold."""
     return serialization.serialize_keras_object(layer)
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Layer:
-    """The layer that `config` describes."""
+    """A new layer from the `config` that `serialize` returned.
+
+    `custom_objects` maps names in it to your own classes and functions.
+    """
     return serialization.resolve_with(config, "keras.layers", custom_objects)
 
 

@@ -20,7 +20,15 @@ __all__ = ["ELU", "Activation", "LeakyReLU", "PReLU", "ReLU", "Softmax"]
 
 
 class Activation(Layer):
-    """Applies an activation function, given by name or as a callable."""
+    """An activation function as a layer of its own, such as after a normalization.
+
+    Args:
+        activation: The name of a function in `activations`, such as `"relu"`, or any function of
+            one tensor.
+
+    >>> print(layers.Activation("relu")(np.array([[-1.0, 2.0]])))
+    [[0. 2.]]
+    """
 
     _starts_built = True
 
@@ -34,7 +42,11 @@ class Activation(Layer):
 
 
 class ELU(Layer):
-    """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
+    """The exponential linear unit: `x` where it is positive, else `alpha * (exp(x) - 1)`.
+
+    Args:
+        alpha: Very negative inputs approach `-alpha`.
+    """
 
     _starts_built = True
 
@@ -48,7 +60,16 @@ class ELU(Layer):
 
 
 class ReLU(Layer):
-    """`x` above `threshold`, capped at `max_value`; else `negative_slope * (x - threshold)`."""
+    """The rectified linear unit, which by default is `max(x, 0)`.
+
+    Args:
+        max_value: A cap on the output. `None` sets none.
+        negative_slope: Up to the threshold, the output is `negative_slope * (x - threshold)`.
+        threshold: Inputs above it pass unchanged, but for the cap.
+
+    >>> print(layers.ReLU(max_value=6)(np.array([[-1.0, 2.0, 9.0]])))
+    [[0. 2. 6.]]
+    """
 
     _starts_built = True
 
@@ -70,7 +91,14 @@ class ReLU(Layer):
 
 
 class LeakyReLU(Layer):
-    """`x` where it is positive, else `negative_slope * x`. Keras 2 called the slope `alpha`."""
+    """`x` where it is positive, else `negative_slope * x`, so that a gradient always flows.
+
+    Args:
+        negative_slope: The factor for negative inputs. Keras 2's name for it, `alpha`, works too.
+
+    >>> print(layers.LeakyReLU(0.25)(np.array([[-4.0, 2.0]])))
+    [[-1.  2.]]
+    """
 
     _starts_built = True
 
@@ -85,7 +113,14 @@ class LeakyReLU(Layer):
 
 
 class PReLU(WeightedLayer):
-    """A leaky ReLU that learns a slope for each cell, or one for all cells along `shared_axes`."""
+    """A leaky ReLU that learns its slopes: `x` where it is positive, else `alpha * x`.
+
+    The weight `alpha` has a slope for each cell of a sample.
+
+    Args:
+        shared_axes: The axes along which cells share a slope. For images, `[1, 2]` leaves one for
+            each channel. Every axis of unknown size must be listed, but for the batch axis.
+    """
 
     def __init__(
         self,
@@ -121,7 +156,16 @@ class PReLU(WeightedLayer):
 
 
 class Softmax(Layer):
-    """Probabilities from logits along `axis`. Where `mask` is false they are exactly 0."""
+    """Turns scores (logits) into probabilities: `exp(x) / sum(exp(x))`.
+
+    Called as `layer(inputs, mask=mask)`, it gives exactly 0 where the mask is false.
+
+    Args:
+        axis: The axis, or a list of axes, over which the probabilities sum to 1.
+
+    >>> print(layers.Softmax()(ops.ones((1, 3)), mask=np.array([[True, True, False]])))
+    [[0.5 0.5 0. ]]
+    """
 
     _starts_built = True
 

@@ -113,26 +113,36 @@ class _Elementwise(_Merge):
 
 
 class Add(_Elementwise):
-    """The sum of its inputs."""
+    """The elementwise sum of a list of tensors, as in a residual connection.
+
+    On each axis, their sizes must be equal or 1. An input with fewer axes than the others gains
+    them right after its batch axis. A step of the result is masked if it is in every input.
+
+    >>> print(layers.Add()([np.array([[1.0, 2.0]]), np.array([[10.0, 20.0]])]))
+    [[11. 22.]]
+    """
 
     _combine = staticmethod(operator.add)
 
 
 class Subtract(_Elementwise):
-    """The first input minus the second."""
+    """The first of a list of two tensors minus the second. Shapes and masks are as in `Add`."""
 
     _combine, _count = staticmethod(operator.sub), 2
 
 
 class Average(_Elementwise):
-    """The mean of its inputs."""
+    """The elementwise mean of a list of tensors. Shapes and masks are as in `Add`."""
 
     def _merge(self, inputs: list[Tensor]) -> Tensor:
         return functools.reduce(operator.add, self._aligned(inputs)[0]) / len(inputs)
 
 
 class Multiply(_Elementwise):
-    """The product of its inputs. Masked steps are left out, and give 0 if all inputs mask them."""
+    """The elementwise product of a list of tensors, whose shapes must fit as in `Add`.
+
+    Masked steps are left out, and give 0 if all inputs mask them.
+    """
 
     _skips_masked = True
 
@@ -159,19 +169,26 @@ class _Extreme(_Elementwise):
 
 
 class Maximum(_Extreme):
-    """The elementwise maximum of its inputs, leaving out masked steps."""
+    """The elementwise maximum of a list of tensors, leaving out masked steps. See `Add`."""
 
     _combine = staticmethod(jnp.maximum)
 
 
 class Minimum(_Extreme):
-    """The elementwise minimum of its inputs, leaving out masked steps."""
+    """The elementwise minimum of a list of tensors, leaving out masked steps. See `Add`."""
 
     _combine = staticmethod(jnp.minimum)
 
 
 class Concatenate(_Merge):
-    """Joins its inputs along `axis`."""
+    """Joins a list of tensors end to end.
+
+    Args:
+        axis: The axis to join along. On all others, the inputs must have equal sizes.
+
+    >>> layers.Concatenate()([ops.ones((2, 3)), ops.ones((2, 5))]).shape
+    (2, 8)
+    """
 
     def __init__(self, axis: int = -1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -204,9 +221,17 @@ class Concatenate(_Merge):
 
 
 class Dot(_Merge):
-    """The dot product of each sample of two inputs, along `axes` (one for both, or one each).
+    """The dot product of two tensors, given as a list, sample by sample.
 
-    With `normalize` it is the cosine. A product along masked steps leaves them out.
+    Two batches of vectors give `(batch, 1)`. With more axes, the result has the other axes of the
+    first input, then those of the second. A product along masked steps leaves them out.
+
+    Args:
+        axes: The axis to sum over, which cannot be the batch axis: one for both inputs, or a pair.
+        normalize: Whether to scale both to a length of 1 along it first, which gives the cosine.
+
+    >>> print(layers.Dot(axes=1)([np.array([[1.0, 2.0]]), np.array([[3.0, 4.0]])]))
+    [[11.]]
     """
 
     _count = 2
@@ -250,40 +275,49 @@ def _unit(x: Tensor, axis: int) -> Tensor:
 
 
 def add(inputs: Tensors, **kwargs: Any) -> Tensor:
-    """Apply a new `Add` layer."""
+    """The sum of the list `inputs`, through a new `Add` layer.
+
+    >>> x = keras.Input((8,))
+    >>> layers.add([x, layers.Dense(8)(x)]).shape
+    (None, 8)
+    """
     return Add(**kwargs)(inputs)
 
 
 def subtract(inputs: Tensors, **kwargs: Any) -> Tensor:
-    """Apply a new `Subtract` layer."""
+    """The first of the two `inputs` minus the second, through a new `Subtract` layer."""
     return Subtract(**kwargs)(inputs)
 
 
 def average(inputs: Tensors, **kwargs: Any) -> Tensor:
-    """Apply a new `Average` layer."""
+    """The elementwise mean of the list `inputs`, through a new `Average` layer."""
     return Average(**kwargs)(inputs)
 
 
 def multiply(inputs: Tensors, **kwargs: Any) -> Tensor:
-    """Apply a new `Multiply` layer."""
+    """The elementwise product of the list `inputs`, through a new `Multiply` layer."""
     return Multiply(**kwargs)(inputs)
 
 
 def maximum(inputs: Tensors, **kwargs: Any) -> Tensor:
-    """Apply a new `Maximum` layer."""
+    """The elementwise maximum of the list `inputs`, through a new `Maximum` layer."""
     return Maximum(**kwargs)(inputs)
 
 
 def minimum(inputs: Tensors, **kwargs: Any) -> Tensor:
-    """Apply a new `Minimum` layer."""
+    """The elementwise minimum of the list `inputs`, through a new `Minimum` layer."""
     return Minimum(**kwargs)(inputs)
 
 
 def concatenate(inputs: Tensors, axis: int = -1, **kwargs: Any) -> Tensor:
-    """Apply a new `Concatenate` layer."""
+    """The list `inputs` joined along `axis`, through a new `Concatenate` layer.
+
+    >>> layers.concatenate([keras.Input((3,)), keras.Input((5,))]).shape
+    (None, 8)
+    """
     return Concatenate(axis, **kwargs)(inputs)
 
 
 def dot(inputs: Tensors, axes: Any = -1, **kwargs: Any) -> Tensor:
-    """Apply a new `Dot` layer."""
+    """Each sample's dot product of the two `inputs` along `axes`, through a new `Dot` layer."""
     return Dot(axes, **kwargs)(inputs)

@@ -23,7 +23,11 @@ _SELU_FLOOR = -1.7580993408473766  # the limit of `selu` for very negative input
 
 
 class _Noise(ShapeFreeLayer):
-    """Changes its input in training, unless the attribute named `_strength` is 0."""
+    """Changes its input in training, unless the attribute named `_strength` is 0.
+
+    Args:
+        seed: An integer that makes the sequence of random draws repeatable.
+    """
 
     _strength = "rate"
 
@@ -48,9 +52,21 @@ def _below_one(rate: float) -> float:
 
 
 class Dropout(_Noise):
-    """In training, zeroes the share `rate` of its input and scales the rest to keep the mean.
+    """In training, zeroes a random share of its input, which works against overfitting.
 
-    Axes where `noise_shape` is 1 are dropped together.
+    The rest is divided by `1 - rate`, to keep the mean. It acts in `fit`, or when it is called with
+    `training=True`. At other times it returns its input.
+
+    Args:
+        rate: The share that is dropped, from 0 to 1.
+        noise_shape: The shape of the random draw. Along an axis where it is 1, values are dropped
+            together. A size of `None` is the input's.
+
+    >>> layer, x = layers.Dropout(0.5), ops.ones((1, 100))
+    >>> print(np.unique(layer(x, training=True)))
+    [0. 2.]
+    >>> print(np.unique(layer(x)))
+    [1.]
     """
 
     rate: float
@@ -66,7 +82,10 @@ class Dropout(_Noise):
 
 
 class AlphaDropout(Dropout):
-    """Dropout for `selu` networks: it keeps a mean of 0 and a variance of 1."""
+    """Dropout for `selu` networks: in training, it keeps a mean of 0 and a variance of 1.
+
+    Dropped values become the lowest that `selu` can give, and then all are scaled and shifted.
+    """
 
     def _perturb(self, x: Tensor) -> Tensor:
         rate, shape = _below_one(self.rate), random.noise_shape_for(x, self.noise_shape)
@@ -76,6 +95,12 @@ class AlphaDropout(Dropout):
 
 
 class _SpatialDropout(Dropout):
+    """Dropout that draws once for each channel of a sample.
+
+    Args:
+        data_format: Where the channels' axis is, as in `Conv2D`.
+    """
+
     _rank: int
 
     def __init__(
@@ -107,7 +132,7 @@ class _SpatialDropout(Dropout):
 
 
 class SpatialDropout1D(_SpatialDropout):
-    """Dropout of whole channels of sequences."""
+    """`Dropout` of whole channels of sequences, `(batch, steps, channels)`."""
 
     _rank = 1
 
@@ -122,19 +147,26 @@ class SpatialDropout1D(_SpatialDropout):
 
 
 class SpatialDropout2D(_SpatialDropout):
-    """Dropout of whole channels of images."""
+    """`Dropout` of whole channels of images, `(batch, height, width, channels)`.
+
+    Neighbouring pixels are so alike that dropping single ones hides little from the next layer.
+    """
 
     _rank = 2
 
 
 class SpatialDropout3D(_SpatialDropout):
-    """Dropout of whole channels of volumes."""
+    """`Dropout` of whole channels of volumes, `(batch, depth, height, width, channels)`."""
 
     _rank = 3
 
 
 class GaussianNoise(_Noise):
-    """In training, adds normal noise with a mean of 0."""
+    """In training, adds normal noise with a mean of 0. At other times it returns its input.
+
+    Args:
+        stddev: The standard deviation of the noise.
+    """
 
     _strength = "stddev"
     stddev: float
@@ -147,7 +179,12 @@ class GaussianNoise(_Noise):
 
 
 class GaussianDropout(_Noise):
-    """In training, multiplies by normal noise of mean 1 and variance `rate / (1 - rate)`."""
+    """In training, multiplies by normal noise with a mean of 1. At other times it does nothing.
+
+    Args:
+        rate: From 0 to below 1. The noise has the variance `rate / (1 - rate)`, as that of a
+            `Dropout` of this rate has.
+    """
 
     rate: float
 
@@ -160,7 +197,12 @@ class GaussianDropout(_Noise):
 
 
 class ActivityRegularization(ShapeFreeLayer):
-    """Returns its input, and adds L1 and L2 penalties on it to the loss."""
+    """Returns its input, and adds penalties on it, divided by the batch size, to the loss.
+
+    Args:
+        l1: The factor of `sum(abs(x))`.
+        l2: The factor of `sum(x**2)`.
+    """
 
     def __init__(self, l1: float = 0.0, l2: float = 0.0, **kwargs: Any) -> None:
         super().__init__(activity_regularizer=regularizers.L1L2(l1, l2), **kwargs)

@@ -26,7 +26,15 @@ __all__ = [
 
 
 class Flatten(Layer):
-    """Makes each sample a vector. With "channels_first" data, the channels move last before."""
+    """Makes each sample a vector: `(batch, a, b, ...)` becomes `(batch, a * b * ...)`.
+
+    Args:
+        data_format: With `"channels_first"`, axis 1 is moved last beforehand, so that both formats
+            give the same order. `None` is `config.image_data_format()`.
+
+    >>> layers.Flatten()(ops.ones((2, 4, 4, 3))).shape
+    (2, 48)
+    """
 
     def __init__(self, data_format: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -46,7 +54,15 @@ def _reshaped(x: Tensor, sample_shape: Shape) -> Tensor:
 
 
 class Reshape(Layer):
-    """Gives each sample the shape `target_shape`, in which one size may be -1."""
+    """Gives each sample another shape, with the same values in the same order.
+
+    Args:
+        target_shape: The new shape, without the batch axis. One size may be -1, for whatever makes
+            the number of values fit.
+
+    >>> layers.Reshape((-1, 4))(ops.ones((2, 12))).shape
+    (2, 3, 4)
+    """
 
     _starts_built = True
 
@@ -88,7 +104,12 @@ class Reshape(Layer):
 
 
 class Permute(Layer):
-    """Reorders the axes after the batch axis, which `dims` counts from 1."""
+    """Reorders the axes after the batch axis.
+
+    Args:
+        dims: The input's axes in their new order, counted from 1. `(2, 1)` swaps the steps and the
+            features of sequences.
+    """
 
     def __init__(self, dims: Shape, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -102,7 +123,11 @@ class Permute(Layer):
 
 
 class RepeatVector(Layer):
-    """Turns (batch, features) into (batch, n, features)."""
+    """Turns vectors into constant sequences: `(batch, features)` into `(batch, n, features)`.
+
+    Args:
+        n: The number of steps.
+    """
 
     def __init__(self, n: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -114,7 +139,11 @@ class RepeatVector(Layer):
 
 
 class _Spatial(Layer):
-    """Works on `_rank` spatial axes."""
+    """Works on `_rank` spatial axes.
+
+    Args:
+        data_format: Where the channels' axis is, as in `Conv2D`.
+    """
 
     _rank: int
 
@@ -160,7 +189,11 @@ class _Cropping(_Spatial):
 
 
 class Cropping1D(_Cropping):
-    """Cuts steps off the start and the end of sequences."""
+    """Cuts steps off the start and the end of sequences, `(batch, steps, features)`.
+
+    Args:
+        cropping: How many, as `(start, end)`, or one integer for both.
+    """
 
     _rank = 1
 
@@ -169,7 +202,12 @@ class Cropping1D(_Cropping):
 
 
 class Cropping2D(_Cropping):
-    """Cuts ((top, bottom), (left, right)) off images. An integer stands for equal amounts."""
+    """Cuts rows and columns off the edges of images, `(batch, height, width, channels)`.
+
+    Args:
+        cropping: How many, as `((top, bottom), (left, right))`. An integer in place of a pair, or
+            of the whole, stands for equal amounts.
+    """
 
     _rank = 2
 
@@ -180,7 +218,12 @@ class Cropping2D(_Cropping):
 
 
 class Cropping3D(_Cropping):
-    """Cuts a (before, after) pair off each axis of volumes."""
+    """Cuts cells off the faces of volumes, `(batch, depth, height, width, channels)`.
+
+    Args:
+        cropping: A `(before, after)` pair for each of the three axes. An integer in place of a
+            pair, or of the whole, stands for equal amounts.
+    """
 
     _rank = 3
 
@@ -203,7 +246,11 @@ class _ZeroPadding(_Spatial):
 
 
 class ZeroPadding1D(_ZeroPadding):
-    """Adds steps of zeros at the start and the end of sequences."""
+    """Adds steps of zeros at the start and the end of sequences, `(batch, steps, features)`.
+
+    Args:
+        padding: How many, as `(start, end)`, or one integer for both.
+    """
 
     _rank = 1
 
@@ -212,7 +259,15 @@ class ZeroPadding1D(_ZeroPadding):
 
 
 class ZeroPadding2D(_ZeroPadding):
-    """Adds ((top, bottom), (left, right)) zeros to images. An integer stands for equal amounts."""
+    """Adds rows and columns of zeros around images, `(batch, height, width, channels)`.
+
+    Args:
+        padding: How many, as `((top, bottom), (left, right))`. An integer in place of a pair, or of
+            the whole, stands for equal amounts.
+
+    >>> layers.ZeroPadding2D(((1, 0), 2))(ops.ones((1, 4, 4, 3))).shape
+    (1, 5, 8, 3)
+    """
 
     _rank = 2
 
@@ -223,7 +278,12 @@ class ZeroPadding2D(_ZeroPadding):
 
 
 class ZeroPadding3D(_ZeroPadding):
-    """Adds a (before, after) pair of zeros to each axis of volumes."""
+    """Adds zeros around volumes, `(batch, depth, height, width, channels)`.
+
+    Args:
+        padding: A `(before, after)` pair for each of the three axes. An integer in place of a pair,
+            or of the whole, stands for equal amounts.
+    """
 
     _rank = 3
 
@@ -237,6 +297,12 @@ class ZeroPadding3D(_ZeroPadding):
 
 
 class _UpSampling(_Spatial):
+    """Enlarges the spatial axes.
+
+    Args:
+        size: The whole factor by which they grow: an integer, or one for each spatial axis.
+    """
+
     def __init__(self, size: Any, data_format: str | None, **kwargs: Any) -> None:
         super().__init__(data_format, **kwargs)
         sizes = int_tuple("size", size, self._rank)
@@ -249,7 +315,11 @@ class _UpSampling(_Spatial):
 
 
 class UpSampling1D(_UpSampling):
-    """Repeats each step `size` times."""
+    """Lengthens sequences, `(batch, steps, features)`, by repeating each step.
+
+    Args:
+        size: How many times each step appears.
+    """
 
     _rank = 1
 
@@ -258,9 +328,16 @@ class UpSampling1D(_UpSampling):
 
 
 class UpSampling2D(_UpSampling):
-    """Enlarges images by whole factors.
+    """Enlarges images, `(batch, height, width, channels)`, by whole factors. It has no weights.
 
-    `interpolation` is "nearest", "bilinear", "bicubic", "lanczos3" or "lanczos5".
+    Args:
+        interpolation: `"nearest"` repeats each pixel. `"bilinear"`, `"bicubic"`, `"lanczos3"` and
+            `"lanczos5"` blend ever more of its neighbours.
+
+    >>> image = np.array([1.0, 2.0]).reshape(1, 1, 2, 1)
+    >>> print(layers.UpSampling2D(size=2)(image)[0, :, :, 0])
+    [[1. 1. 2. 2.]
+     [1. 1. 2. 2.]]
     """
 
     _rank = 2
@@ -284,7 +361,7 @@ class UpSampling2D(_UpSampling):
 
 
 class UpSampling3D(_UpSampling):
-    """Enlarges volumes by repeating each cell `size` times along each axis."""
+    """Enlarges volumes, `(batch, depth, height, width, channels)`, by repeating each cell."""
 
     _rank = 3
 

@@ -16,6 +16,21 @@ class BaseConv(WeightedLayer):
     """`activation(convolution + bias)`. A family supplies its kernels and its convolution.
 
     The public classes differ only in their signatures, so each hands over its `locals()`.
+
+    Args:
+        filters: The number of channels in the output.
+        kernel_size: The size of the window: an integer, or one for each spatial axis.
+        strides: How far the window moves at a time, given likewise. 2 about halves an axis.
+        padding: `"valid"` uses only windows that lie inside the input, so the output shrinks.
+            `"same"` adds zeros around it, so that a size `n` becomes `ceil(n / strides)`.
+        data_format: `"channels_last"`, or `"channels_first"` if the channels follow the batch axis.
+            `None` is `config.image_data_format()`.
+        dilation_rate: The distance between the cells that a window reads. Above 1, it sees further
+            with the same number of weights.
+        depth_multiplier: How many filtered channels are made from each channel of the input.
+        depthwise_initializer, pointwise_initializer: Like `kernel_initializer` in `Dense`.
+        depthwise_regularizer, pointwise_regularizer: Like `kernel_regularizer` in `Dense`.
+        depthwise_constraint, pointwise_constraint: Like `kernel_constraint` in `Dense`.
     """
 
     rank: int

@@ -18,6 +18,15 @@ from keras_lite.ops.nn.arguments import Sizes
 
 
 class _Conv(Adaptable, BaseConv):
+    """A convolution in which `strides` and `dilation_rate` cannot both be above 1.
+
+    Args:
+        groups: Splits the channels into this many groups, each with its own share of the filters.
+            It must divide both the input's channels and `filters`.
+        **kwargs: `lora_rank` and `lora_alpha` as in `Dense`, and what every `Layer` takes, such as
+            `name`, `dtype` and `trainable`.
+    """
+
     groups: int
     _dilates_with_strides = False
     kernel = Shown()
@@ -63,7 +72,18 @@ class _Conv(Adaptable, BaseConv):
 
 
 class Conv1D(_Conv):
-    """Convolution over sequences (batch, steps, channels). "causal" padding looks only back."""
+    """Slides learned filters along sequences: `activation(convolution + bias)`.
+
+    Maps `(batch, steps, channels)` to `(batch, new_steps, filters)`. `strides` and `dilation_rate`
+    cannot both be above 1.
+
+    Args:
+        padding: `"valid"` and `"same"` are as in `Conv2D`. `"causal"` adds zeros at the start
+            alone, so that no output depends on a later step.
+
+    >>> layers.Conv1D(8, kernel_size=3, padding="causal")(ops.ones((2, 10, 4))).shape
+    (2, 10, 8)
+    """
 
     rank = 1
     _more_paddings = ("causal",)
@@ -92,7 +112,18 @@ class Conv1D(_Conv):
 
 
 class Conv2D(_Conv):
-    """Convolution over images (batch, height, width, channels)."""
+    """Slides learned filters over images: `activation(convolution + bias)`.
+
+    Maps `(batch, height, width, channels)` to `(batch, new_height, new_width, filters)`, with a
+    kernel of the shape `(*kernel_size, channels // groups, filters)`. `strides` and `dilation_rate`
+    cannot both be above 1.
+
+    >>> images = ops.ones((2, 28, 28, 3))
+    >>> layers.Conv2D(16, kernel_size=3, activation="relu")(images).shape
+    (2, 26, 26, 16)
+    >>> layers.Conv2D(16, kernel_size=3, strides=2, padding="same")(images).shape
+    (2, 14, 14, 16)
+    """
 
     rank = 2
 
@@ -120,7 +151,11 @@ class Conv2D(_Conv):
 
 
 class Conv3D(_Conv):
-    """Convolution over volumes (batch, depth, height, width, channels)."""
+    """Slides learned filters through volumes or videos: `activation(convolution + bias)`.
+
+    Maps `(batch, depth, height, width, channels)` to five axes that end in `filters`. `strides` and
+    `dilation_rate` cannot both be above 1.
+    """
 
     rank = 3
 

@@ -34,7 +34,10 @@ class _SeparableConv(BaseConv):
 
 
 class DepthwiseConv1D(_DepthwiseConv):
-    """`depth_multiplier` filters for each channel of sequences (batch, steps, channels)."""
+    """Convolves each channel of sequences with filters of its own, so that channels never mix.
+
+    Maps `(batch, steps, channels)` to `(batch, new_steps, channels * depth_multiplier)`.
+    """
 
     rank = 1
 
@@ -61,7 +64,14 @@ class DepthwiseConv1D(_DepthwiseConv):
 
 
 class DepthwiseConv2D(_DepthwiseConv):
-    """`depth_multiplier` filters for each channel of images (batch, height, width, channels)."""
+    """Convolves each channel of images with filters of its own, so that channels never mix.
+
+    Maps `(batch, height, width, channels)` to `(batch, new_height, new_width, channels *
+    depth_multiplier)`.
+
+    >>> layers.DepthwiseConv2D(3, depth_multiplier=2)(ops.ones((1, 8, 8, 3))).shape
+    (1, 6, 6, 6)
+    """
 
     rank = 2
 
@@ -88,7 +98,10 @@ class DepthwiseConv2D(_DepthwiseConv):
 
 
 class SeparableConv1D(_SeparableConv):
-    """A depthwise convolution over sequences, then a pointwise one that mixes the channels."""
+    """A depthwise convolution over sequences, then a pointwise one that mixes the channels.
+
+    Maps `(batch, steps, channels)` to `(batch, new_steps, filters)`. See `SeparableConv2D`.
+    """
 
     rank = 1
 
@@ -119,7 +132,18 @@ class SeparableConv1D(_SeparableConv):
 
 
 class SeparableConv2D(_SeparableConv):
-    """A depthwise convolution over images, then a pointwise one that mixes the channels."""
+    """A depthwise convolution over images, then a pointwise one that mixes the channels.
+
+    The depthwise kernel filters each channel on its own, and the pointwise kernel has a window of
+    one pixel. With many channels, that takes far fewer weights than a `Conv2D`. Maps
+    `(batch, height, width, channels)` to `(batch, new_height, new_width, filters)`.
+
+    >>> layer = layers.SeparableConv2D(32, kernel_size=3, padding="same")
+    >>> layer(ops.ones((1, 8, 8, 16))).shape
+    (1, 8, 8, 32)
+    >>> layer.count_params()  # a Conv2D would have 4640
+    688
+    """
 
     rank = 2
 

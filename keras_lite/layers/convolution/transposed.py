@@ -12,6 +12,17 @@ from keras_lite.ops.nn.arguments import Sizes
 
 
 class _ConvTranspose(BaseConv):
+    """A convolution run backwards, which spreads each cell of the input over a window.
+
+    Args:
+        strides: How far apart the windows of neighbouring cells lie, and so about the factor by
+            which an axis grows. It and `dilation_rate` cannot both be above 1.
+        padding: `"same"` turns a size `n` into `n * strides`. `"valid"` keeps every window whole,
+            which adds what `kernel_size` has over `strides`.
+        output_padding: A strided convolution maps several sizes to one, and this picks the size to
+            go back to: 0 for the smallest, up to `strides - 1`. With `None`, `padding` decides.
+    """
+
     _dilates_with_strides = False
 
     def _init(self, kwargs: dict[str, Any], output_padding: Sizes | None, **arguments: Any) -> None:
@@ -35,7 +46,10 @@ class _ConvTranspose(BaseConv):
 
 
 class Conv1DTranspose(_ConvTranspose):
-    """Transposed convolution over sequences (batch, steps, channels)."""
+    """Lengthens sequences with learned filters: each step is spread over a window of the output.
+
+    Maps `(batch, steps, channels)` to `(batch, new_steps, filters)`.
+    """
 
     rank = 1
 
@@ -63,7 +77,15 @@ class Conv1DTranspose(_ConvTranspose):
 
 
 class Conv2DTranspose(_ConvTranspose):
-    """Transposed convolution over images (batch, height, width, channels)."""
+    """Enlarges images with learned filters: each pixel is spread over a window of the output.
+
+    It undoes the change of shape that a `Conv2D` with the same settings makes, as decoders and
+    generators need. Maps `(batch, height, width, channels)` to
+    `(batch, new_height, new_width, filters)`.
+
+    >>> layers.Conv2DTranspose(8, 3, strides=2, padding="same")(ops.ones((1, 7, 7, 4))).shape
+    (1, 14, 14, 8)
+    """
 
     rank = 2
 
@@ -91,7 +113,10 @@ class Conv2DTranspose(_ConvTranspose):
 
 
 class Conv3DTranspose(_ConvTranspose):
-    """Transposed convolution over volumes (batch, depth, height, width, channels)."""
+    """Enlarges volumes with learned filters: each cell is spread over a window of the output.
+
+    Maps `(batch, depth, height, width, channels)` to five axes that end in `filters`.
+    """
 
     rank = 3
 

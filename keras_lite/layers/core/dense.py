@@ -23,7 +23,20 @@ _RESOLVERS: dict[str, Any] = {
 
 
 class WeightedLayer(Layer):
-    """A base for built-in layers with `<weight>_initializer` arguments and the like."""
+    """A base for built-in layers with `<weight>_initializer` arguments and the like.
+
+    Args:
+        activation: Applied to the output: a name such as `"relu"`, or a function. `None` applies
+            none.
+        use_bias: Whether to learn a bias, which is added before any activation.
+        kernel_initializer, bias_initializer, embeddings_initializer, alpha_initializer: Gives the
+            weight its first values: a name such as `"he_normal"`, or an `Initializer`.
+        kernel_regularizer, bias_regularizer, embeddings_regularizer, alpha_regularizer: A penalty
+            on the weight that training adds to the loss: a name such as `"l2"`, or a `Regularizer`.
+        kernel_constraint, bias_constraint, embeddings_constraint, alpha_constraint: Maps the weight
+            back to its allowed values after each update: a name such as `"non_neg"`, or a
+            `Constraint`.
+    """
 
     activation: Any
 
@@ -51,7 +64,20 @@ class WeightedLayer(Layer):
 
 
 class Dense(Quantizable, WeightedLayer):
-    """`activation(inputs @ kernel + bias)`, over the last axis."""
+    """A fully connected layer: `activation(inputs @ kernel + bias)`.
+
+    Maps `(..., features)` to `(..., units)`, and passes a mask on. The kernel has the shape
+    `(features, units)`, and is created at the first call.
+
+    Args:
+        units: The size of the output's last axis.
+
+    >>> layer = layers.Dense(4, activation="relu")
+    >>> layer(ops.ones((2, 7, 3))).shape
+    (2, 7, 4)
+    >>> layer.kernel.shape
+    (3, 4)
+    """
 
     _config_omit: tuple[str, ...] = ("lora_rank", "lora_alpha", "activity_regularizer")
     _modes = ("int8", "int4", "float8", "ternary", "gptq", "awq")

@@ -18,10 +18,19 @@ _EQUATION = re.compile(r"(\.\.\.|)([a-zA-Z]+)(\.\.\.|),([a-zA-Z]+)->\1([a-zA-Z]+
 
 
 class EinsumDense(Quantizable, WeightedLayer):
-    """`activation(einsum(equation, inputs, kernel) + bias)`.
+    """A dense layer over any axes: `activation(einsum(equation, inputs, kernel) + bias)`.
 
-    `output_shape` gives the sizes of the output's lettered axes, without the batch axis; `None`
-    keeps the input's size. The bias spans the letters in `bias_axes`.
+    Args:
+        equation: Names each axis of the input, the kernel and the output by a letter, as in
+            `"ab,bc->ac"`. Letters that the output lacks are summed over. `...` may stand for
+            leading or trailing axes, as in `"...b,bc->...c"`.
+        output_shape: The sizes of the output's lettered axes, without the batch axis. A size of
+            `None` keeps the input's.
+        bias_axes: The letters of the output that the bias spans. `None` learns no bias.
+
+    >>> heads = layers.EinsumDense("abc,cde->abde", output_shape=(None, 2, 4), bias_axes="de")
+    >>> heads(ops.ones((1, 5, 3))).shape
+    (1, 5, 2, 4)
     """
 
     _config_omit = ("lora_rank", "lora_alpha")

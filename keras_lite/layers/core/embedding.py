@@ -20,10 +20,21 @@ from keras_lite.layers.forms.uses import Product, Rows
 
 
 class Embedding(Quantizable, WeightedLayer):
-    """Looks up a vector of `output_dim` numbers for each id from 0 to `input_dim - 1`.
+    """Looks up a learned vector for each integer id, such as that of a word.
 
-    Any other id is an error. With `mask_zero`, id 0 is padding, which later layers skip.
-    `weights` is a table to start from.
+    Maps ids of any shape to that shape plus `(output_dim,)`. An id outside 0 to `input_dim - 1` is
+    an error.
+
+    Args:
+        input_dim: The number of ids, which is the largest one plus 1.
+        output_dim: The length of each vector.
+        mask_zero: Whether id 0 is padding. The output then carries a mask, by which later layers
+            skip those steps.
+        weights: A table of the shape `(input_dim, output_dim)` to start from.
+
+    >>> layer = layers.Embedding(input_dim=100, output_dim=8, mask_zero=True)
+    >>> layer(np.array([[5, 42, 0]])).shape
+    (1, 3, 8)
     """
 
     _config_omit = ("weights", "lora_rank", "lora_alpha")
@@ -92,10 +103,15 @@ class Embedding(Quantizable, WeightedLayer):
 
 
 class ReversibleEmbedding(Embedding):
-    """An Embedding that, called with `reverse=True`, turns vectors back into a logit for each id.
+    """An `Embedding` that, called with `reverse=True`, turns vectors back into a logit for each id.
 
-    The way back has its own table unless `tie_weights`. It computes in `reverse_dtype`, if given,
-    and `logit_soft_cap` squashes the logits to within that bound.
+    The way back maps `(..., output_dim)` to `(..., input_dim)`, as the last layer of a language
+    model does.
+
+    Args:
+        tie_weights: Whether the way back uses the same table, transposed, or one of its own.
+        reverse_dtype: The type that the way back computes in. `None` keeps the layer's.
+        logit_soft_cap: If given, a tanh squashes the logits to within this bound.
     """
 
     _modes = Embedding._modes

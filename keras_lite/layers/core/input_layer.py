@@ -12,7 +12,18 @@ from keras_lite.layers.layer import Layer
 
 
 class InputLayer(Layer):
-    """The layer behind `Input`. Its `output` is the symbolic tensor."""
+    """The layer behind `Input`. Its `output` is the symbolic tensor.
+
+    Args:
+        shape, batch_size, dtype, sparse, ragged, batch_shape, optional, name: As in `Input`.
+        input_tensor: What `Input` calls `tensor`.
+        **kwargs: `input_shape` and `batch_input_shape`, the older names of `shape` and
+            `batch_shape`.
+
+    >>> model = keras.Sequential([layers.InputLayer(shape=(3,)), layers.Dense(2)])
+    >>> model.output_shape
+    (None, 2)
+    """
 
     _config_omit = ("shape", "batch_size", "input_tensor")
 
@@ -75,7 +86,30 @@ def Input(
     tensor: KerasTensor | None = None,
     optional: bool = False,
 ) -> KerasTensor:
-    """A symbolic input to build a model from. `shape` leaves out the batch axis."""
+    """A symbolic input to build a model from: it has a shape and a dtype, but no values.
+
+    Call layers on it and give it to `Model` with their result, or put it first in a `Sequential`.
+
+    Args:
+        shape: The shape of one sample, without the batch axis. `None` stands for a size that
+            varies, such as the length of a sequence.
+        batch_size: Fixes the number of samples in a batch, as a stateful recurrent layer needs.
+        dtype: The type of the values, such as `"int32"` or `"string"`. `None` is `config.floatx()`,
+            float32 at first.
+        sparse: Marks the symbolic tensor as standing for a sparse array.
+        ragged: Must be false. Pad sequences to one length and mask them instead.
+        batch_shape: The shape with the batch axis, in place of `shape` and `batch_size`.
+        name: The key of this input when the model gets its data as a dict.
+        tensor: An existing `KerasTensor` to take the shape and the dtype from.
+        optional: Whether the model accepts `None` for this input.
+
+    >>> inputs = keras.Input(shape=(8,))
+    >>> inputs.shape
+    (None, 8)
+    >>> model = keras.Model(inputs, layers.Dense(2)(inputs))
+    >>> model(np.ones((5, 8))).shape
+    (5, 2)
+    """
     layer = InputLayer(
         shape, batch_size, dtype, sparse, ragged, batch_shape, tensor, optional, name
     )

@@ -30,12 +30,23 @@ def _parameters(name: str, function: Callable[..., Any], allowed: tuple[str, ...
 
 
 class JaxLayer(Layer):
-    """A model written as JAX functions, which name the parameters that they want.
+    """A model written as pure JAX functions, as a layer that can be trained and saved.
 
-    `call_fn(params, state, rng, inputs, training)` returns the outputs, or `(outputs, new state)`
-    if it takes `state`. `rng` is None outside training. `init_fn(rng, inputs, training)` returns
-    `params`, or likewise `(params, state)`; it is not needed if you pass those.
-    `native_serialization_platforms` is only kept for Keras's TensorFlow back end.
+    Each function takes `inputs` and, by the names below, whichever other parameters it needs.
+
+    Args:
+        call_fn: `call_fn(params, state, rng, inputs, training)` returns the outputs, or
+            `(outputs, new state)` if it takes `state`. `rng` is `None` outside training.
+        init_fn: `init_fn(rng, inputs, training)` returns `params`, or likewise `(params, state)`.
+            It is not needed if you pass those, except to load a saved model.
+        params: A nest of arrays that become the trainable weights.
+        state: A nest of arrays that become the non-trainable weights.
+        seed: An integer that makes the keys in `rng` repeatable.
+        native_serialization_platforms: Only kept in the config, for Keras's TensorFlow back end.
+
+    >>> layer = layers.JaxLayer(lambda params, inputs: inputs * params, params=ops.full(2, 3.0))
+    >>> print(layer(ops.ones((1, 2))))
+    [[3. 3.]]
     """
 
     _calls_user_code = True
@@ -127,11 +138,14 @@ class JaxLayer(Layer):
 
 
 class FlaxLayer(JaxLayer):
-    """A Flax Linen module. Its "params" are trained, and its other collections are state.
+    """A Flax Linen module as a layer. Its "params" are trained; its other collections are state.
 
-    `method` is one of the module's (or its name), or a function of the module and the inputs. It
-    gets `training` if it has that parameter. `variables` are values to start from. To be saved in
-    a model, the module needs `get_config` and `from_config`.
+    Args:
+        module: An instance of `flax.linen.Module`. To be saved in a model, it needs `get_config`
+            and `from_config`.
+        method: What to run in place of `__call__`: a method of the module or its name, or a
+            function of the module and the inputs. It gets `training` if it has that parameter.
+        variables: Values to start from, as `module.init` returns them.
     """
 
     _config_omit = ("variables",)

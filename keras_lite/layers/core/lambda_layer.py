@@ -23,11 +23,20 @@ def _is_lambda(value: Any) -> bool:
 
 
 class Lambda(Layer):
-    """Calls `function(inputs, **arguments)`, with `mask` and `training` if it names them.
+    """A function without weights as a layer: `function(inputs, **arguments)`.
 
-    `output_shape` is needed only if `function` cannot be traced: a shape without the batch axis, or
-    a function of the input shape. `mask` is the output's mask, or a function of the inputs and
-    their mask. A saved lambda loads only with `safe_mode=False`; a registered function always does.
+    A saved `lambda` loads only with `safe_mode=False`. A function that is registered with
+    `saving.register_keras_serializable` always does.
+
+    Args:
+        function: Computes the output. It also gets `mask` and `training` if it names them.
+        output_shape: Needed only if `function` cannot be traced: a shape without the batch axis, or
+            a function of the input's shape.
+        mask: The output's mask, or a function of the inputs and their mask that returns it.
+        arguments: A dict of further keyword arguments for `function`.
+
+    >>> print(layers.Lambda(lambda x: x**2)(np.array([[1.0, 2.0, 3.0]])))
+    [[1. 4. 9.]]
     """
 
     _calls_user_code = True

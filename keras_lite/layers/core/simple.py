@@ -33,7 +33,18 @@ class Identity(ShapeFreeLayer):
 
 
 class Masking(ShapeFreeLayer):
-    """Masks, and zeroes, the steps at which every feature equals `mask_value`."""
+    """Marks the padding in sequences, so that later layers skip it.
+
+    In `(batch, steps, features)`, a step is padding if all of its features equal `mask_value`. The
+    output is the input with zeros at those steps, and carries the mask.
+
+    Args:
+        mask_value: The number that the sequences were padded with. It may be NaN.
+
+    >>> padded = np.array([[[2.0], [4.0], [-1.0]]])
+    >>> print(layers.GlobalAveragePooling1D()(layers.Masking(mask_value=-1.0)(padded)))
+    [[3.]]
+    """
 
     def __init__(self, mask_value: Any = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -50,7 +61,11 @@ class Masking(ShapeFreeLayer):
 
 
 class Wrapper(Layer):
-    """The base of layers that add to another layer, which they keep as `layer`."""
+    """The base of layers that add to another layer.
+
+    Args:
+        layer: The layer to wrap, which is kept as the attribute `layer`.
+    """
 
     def __init__(self, layer: Layer, **kwargs: Any) -> None:
         if not isinstance(layer, Layer):

@@ -11,10 +11,11 @@ from keras_lite.layers.forms.integer import Ternarized
 
 
 class TernaryDense(Dense):
-    """A Dense that uses only the signs of the weights larger than `threshold`, and 0 for the rest.
+    """A `Dense` whose weights act as -1, 0 or 1. Gradients pass straight through the rounding.
 
-    With no `threshold` it is half of the weights' mean magnitude, and the product is scaled by that
-    mean. Gradients pass straight through the rounding.
+    Args:
+        threshold: Weights of a larger magnitude count as their sign, and the rest as 0. `None` is
+            half of the weights' mean magnitude, and scales the product by that mean.
     """
 
     _config_omit = ()

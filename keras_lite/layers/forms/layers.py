@@ -51,7 +51,13 @@ class Shown:
 
 
 class Adaptable(Layer):
-    """A layer that takes a LoRA adapter. Its `build` ends in `_take_form`."""
+    """A layer that takes a LoRA adapter. Its `build` ends in `_take_form`.
+
+    Args:
+        lora_rank: If given, the main weight is frozen and a change of this low rank is trained on
+            top of it; see `enable_lora`.
+        lora_alpha: That change is scaled by `lora_alpha / lora_rank`. `None` is the rank.
+    """
 
     lora_rank: int | None = None
     lora_alpha: float | None = None
@@ -183,7 +189,12 @@ class Adaptable(Layer):
 
 
 class Quantizable(Adaptable):
-    """A layer whose weights can be quantized."""
+    """A layer whose weights can be quantized.
+
+    Args:
+        quantization_config: A `QuantizationConfig` with the details of a quantized `dtype`. To
+            quantize a trained layer, call `quantize` instead.
+    """
 
     quantization_config: Any = None
     #: The modes of a class. A subclass that does not repeat them may compute anything.

@@ -9,7 +9,16 @@ from keras_lite.layers.core.dense import WeightedLayer
 
 
 class ScaledNormalization(WeightedLayer):
-    """Owns `gamma` and `beta`, which stay in full precision under a mixed policy."""
+    """Owns `gamma` and `beta`, which stay in full precision under a mixed policy.
+
+    Args:
+        epsilon: Added to the variance, so that nothing is divided by zero.
+        center: Whether to add a learned offset, `beta`.
+        scale: Whether to multiply by a learned factor, `gamma`.
+        beta_initializer, gamma_initializer: Like `kernel_initializer` in `Dense`.
+        beta_regularizer, gamma_regularizer: Like `kernel_regularizer` in `Dense`.
+        beta_constraint, gamma_constraint: Like `kernel_constraint` in `Dense`.
+    """
 
     center: bool
     scale: bool

@@ -19,11 +19,28 @@ from keras_lite.ops.nn.arguments import widened
 
 
 class BatchNormalization(ScaledNormalization):
-    """Standardizes each feature: by the batch in training, else by moving averages.
+    """Standardizes each feature: `gamma * (x - mean) / sqrt(variance + epsilon) + beta`.
 
-    A layer that is not `trainable` always uses the averages. `renorm` corrects training's outputs
-    towards them, within `renorm_clipping` ("rmin", "rmax", "dmax"). A batch that is split over
-    devices counts as one, so statistics are always `synchronized`.
+    In training, the mean and the variance are those of the batch, without its masked steps, and the
+    layer keeps moving averages of them. At other times it uses those averages, as it always does if
+    it is not `trainable`. The output has the input's shape.
+
+    Args:
+        axis: The axis of the features or channels. The statistics are taken over all others.
+        momentum: The share of a moving average that each batch leaves as it was. With few batches,
+            lower it, or else the averages lag behind.
+        moving_mean_initializer, moving_variance_initializer: Gives the average its first values.
+        renorm: Whether to correct training's outputs towards the averages, for small batches.
+        renorm_clipping: A dict that bounds the correction: its factor by `"rmin"` and `"rmax"`, and
+            its shift by `"dmax"`.
+        renorm_momentum: The momentum of the averages that the correction is computed from.
+        synchronized: Changes nothing, since a batch that is split over devices always counts as
+            one.
+
+    >>> x = np.array([[10.0], [30.0]])
+    >>> print(layers.BatchNormalization()(x, training=True).round(2))
+    [[-1.]
+     [ 1.]]
     """
 
     def __init__(

@@ -36,7 +36,19 @@ def _warn_if_over_steps(layer: Any, x: Tensor) -> None:
 
 
 class LayerNormalization(ScaledNormalization):
-    """Standardizes each example over `axis`, then scales by `gamma` and shifts by `beta`."""
+    """Standardizes each example: `gamma * (x - mean) / sqrt(variance + epsilon) + beta`.
+
+    Unlike `BatchNormalization`, it looks at no other example, and computes the same in training and
+    outside it. The output has the input's shape.
+
+    Args:
+        axis: The axis, or a list of axes, to take the mean and the variance over. `gamma` and
+            `beta` have their sizes.
+
+    >>> print(layers.LayerNormalization()(np.array([[10.0, 30.0], [500.0, 100.0]])).round(2))
+    [[-1.  1.]
+     [ 1. -1.]]
+    """
 
     _config_extra = ("rms_scaling",)
 
@@ -77,7 +89,15 @@ class LayerNormalization(ScaledNormalization):
 
 
 class GroupNormalization(ScaledNormalization):
-    """Standardizes each example's `groups` of channels; -1 makes each channel a group."""
+    """Standardizes groups of channels in each example, then scales and shifts each channel.
+
+    A group's mean and variance are taken over its channels and all unmasked positions, so they do
+    not depend on the batch. The output has the input's shape.
+
+    Args:
+        groups: The number of groups, which must divide the channels. -1 makes each channel a group.
+        axis: The axis of the channels.
+    """
 
     _subject_to = Quirk.MASK_IGNORED
 
@@ -121,7 +141,13 @@ class GroupNormalization(ScaledNormalization):
 
 
 class RMSNormalization(Layer):
-    """Divides each example by its root mean square over `axis`, and learns a `scale`."""
+    """Divides each example by its root mean square: `scale * x / sqrt(mean(x**2) + epsilon)`.
+
+    Args:
+        axis: The axis, or a list of axes, to take the mean over. The learned `scale` has their
+            sizes.
+        epsilon: Added to the mean, so that nothing is divided by zero.
+    """
 
     def __init__(self, axis: Axis = -1, epsilon: float = 1e-6, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -138,7 +164,11 @@ class RMSNormalization(Layer):
 
 
 class UnitNormalization(Layer):
-    """Scales each example to a Euclidean norm of 1 over `axis`."""
+    """Scales each example to a Euclidean norm of 1. It has no weights.
+
+    Args:
+        axis: The axis, or a list of axes, to take the norm over.
+    """
 
     _starts_built = True
 

@@ -18,7 +18,11 @@ from keras_lite.ops import nn
 class SpectralNormalization(Wrapper):
     """Divides a layer's kernel or embeddings by their largest singular value at each training step.
 
-    That value is estimated by `power_iterations` steps that go on from the previous estimate.
+    That limits how much the layer can stretch its input, which steadies the discriminator of a GAN.
+
+    Args:
+        layer: A layer with a `kernel` or `embeddings`, such as `Dense`, `Conv2D` or `Embedding`.
+        power_iterations: How many rounds refine the previous estimate of that value at each step.
     """
 
     def __init__(self, layer: Layer, power_iterations: int = 1, **kwargs: Any) -> None:

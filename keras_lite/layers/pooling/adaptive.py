@@ -14,6 +14,13 @@ from keras_lite.ops.nn.arguments import Sizes
 
 
 class _AdaptivePooling(Layer):
+    """Pooling over evenly spread windows, which overlap where the sizes do not divide.
+
+    Args:
+        output_size: The size of the result: an integer, or one for each spatial axis.
+        data_format: Where the channels' axis is, as in `Conv2D`.
+    """
+
     rank: int
 
     def __init__(self, output_size: Sizes, data_format: str | None = None, **kwargs: Any) -> None:
@@ -34,36 +41,36 @@ class _AdaptiveAverage(_AdaptivePooling):
 
 
 class AdaptiveMaxPooling1D(_AdaptiveMax):
-    """Max pooling of sequences of any size to `output_size`."""
+    """Shrinks `(batch, steps, channels)` to `output_size` steps, each the maximum of a window."""
 
     rank = 1
 
 
 class AdaptiveMaxPooling2D(_AdaptiveMax):
-    """Max pooling of images of any size to `output_size`."""
+    """Shrinks `(batch, height, width, channels)` to `output_size`, by the maxima of windows."""
 
     rank = 2
 
 
 class AdaptiveMaxPooling3D(_AdaptiveMax):
-    """Max pooling of volumes of any size to `output_size`."""
+    """Shrinks `(batch, depth, height, width, channels)` to `output_size`, by windows' maxima."""
 
     rank = 3
 
 
 class AdaptiveAveragePooling1D(_AdaptiveAverage):
-    """Average pooling of sequences of any size to `output_size`."""
+    """Shrinks `(batch, steps, channels)` to `output_size` steps, each the mean of a window."""
 
     rank = 1
 
 
 class AdaptiveAveragePooling2D(_AdaptiveAverage):
-    """Average pooling of images of any size to `output_size`."""
+    """Shrinks `(batch, height, width, channels)` to `output_size`, by the means of windows."""
 
     rank = 2
 
 
 class AdaptiveAveragePooling3D(_AdaptiveAverage):
-    """Average pooling of volumes of any size to `output_size`."""
+    """Shrinks `(batch, depth, height, width, channels)` to `output_size`, by windows' means."""
 
     rank = 3

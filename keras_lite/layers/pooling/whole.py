@@ -16,6 +16,13 @@ from keras_lite.ops.nn.arguments import widened
 
 
 class _GlobalPooling(Layer):
+    """Reduces all spatial axes to one number for each channel.
+
+    Args:
+        data_format: Where the channels' axis is, as in `Conv2D`.
+        keepdims: Whether the pooled axes stay, with a size of 1.
+    """
+
     rank: int
     _starts_built = True
 
@@ -44,7 +51,10 @@ class _GlobalAverage(_GlobalPooling):
 
 
 class GlobalMaxPooling1D(_GlobalMax):
-    """Each channel's maximum over the unmasked steps of a sequence; 0 if there are none."""
+    """Each channel's maximum over the unmasked steps of a sequence; 0 if there are none.
+
+    Maps `(batch, steps, channels)` to `(batch, channels)`.
+    """
 
     rank = 1
     _subject_to = Quirk.MASK_IGNORED
@@ -62,19 +72,34 @@ class GlobalMaxPooling1D(_GlobalMax):
 
 
 class GlobalMaxPooling2D(_GlobalMax):
-    """Each channel's maximum over images (batch, height, width, channels)."""
+    """Each channel's maximum over a whole image.
+
+    Maps `(batch, height, width, channels)` to `(batch, channels)`.
+
+    >>> print(layers.GlobalMaxPooling2D()(np.arange(4.0).reshape(1, 2, 2, 1)))
+    [[3.]]
+    """
 
     rank = 2
 
 
 class GlobalMaxPooling3D(_GlobalMax):
-    """Each channel's maximum over volumes (batch, depth, height, width, channels)."""
+    """Each channel's maximum over a whole volume.
+
+    Maps `(batch, depth, height, width, channels)` to `(batch, channels)`.
+    """
 
     rank = 3
 
 
 class GlobalAveragePooling1D(_GlobalAverage):
-    """Each channel's mean over the unmasked steps of a sequence; 0 if there are none."""
+    """Each channel's mean over the unmasked steps of a sequence; 0 if there are none.
+
+    Maps `(batch, steps, channels)` to `(batch, channels)`.
+
+    >>> print(layers.GlobalAveragePooling1D()(np.array([[[1.0, 10.0], [3.0, 30.0]]])))
+    [[ 2. 20.]]
+    """
 
     rank = 1
 
@@ -92,12 +117,22 @@ class GlobalAveragePooling1D(_GlobalAverage):
 
 
 class GlobalAveragePooling2D(_GlobalAverage):
-    """Each channel's mean over images (batch, height, width, channels)."""
+    """Each channel's mean over a whole image.
+
+    Maps `(batch, height, width, channels)` to `(batch, channels)`. Unlike `Flatten`, it gives
+    vectors of one length for images of any size.
+
+    >>> layers.GlobalAveragePooling2D()(ops.ones((2, 7, 7, 64))).shape
+    (2, 64)
+    """
 
     rank = 2
 
 
 class GlobalAveragePooling3D(_GlobalAverage):
-    """Each channel's mean over volumes (batch, depth, height, width, channels)."""
+    """Each channel's mean over a whole volume.
+
+    Maps `(batch, depth, height, width, channels)` to `(batch, channels)`.
+    """
 
     rank = 3

@@ -14,6 +14,16 @@ from keras_lite.ops.nn.arguments import Sizes, as_padding
 
 
 class _Pooling(Layer):
+    """Reduces each window of each channel to one number.
+
+    Args:
+        pool_size: The size of the window: an integer, or one for each spatial axis.
+        strides: How far the window moves at a time. `None` is `pool_size`, so that none overlap.
+        padding: `"valid"` uses only windows that lie inside the input. `"same"` lets them reach
+            over its edges, where nothing counts, so that a size `n` becomes `ceil(n / strides)`.
+        data_format: Where the channels' axis is, as in `Conv2D`.
+    """
+
     rank: int
     _starts_built = True
 
@@ -47,7 +57,7 @@ class _AveragePooling(_Pooling):
 
 
 class MaxPooling1D(_MaxPooling):
-    """The maximum of each window of sequences (batch, steps, channels)."""
+    """Shortens sequences, `(batch, steps, channels)`, by keeping the maximum of each window."""
 
     rank = 1
 
@@ -64,7 +74,14 @@ class MaxPooling1D(_MaxPooling):
 
 
 class MaxPooling2D(_MaxPooling):
-    """The maximum of each window of images (batch, height, width, channels)."""
+    """Shrinks images, `(batch, height, width, channels)`, by keeping the maximum of each window.
+
+    Each channel is pooled on its own. The defaults halve the height and the width.
+
+    >>> image = np.array([[1.0, 2.0, 5.0, 0.0], [3.0, 4.0, 1.0, 1.0]]).reshape(1, 2, 4, 1)
+    >>> print(layers.MaxPooling2D(pool_size=2)(image)[0, :, :, 0])
+    [[4. 5.]]
+    """
 
     rank = 2
 
@@ -81,7 +98,7 @@ class MaxPooling2D(_MaxPooling):
 
 
 class MaxPooling3D(_MaxPooling):
-    """The maximum of each window of volumes (batch, depth, height, width, channels)."""
+    """Shrinks volumes, `(batch, depth, height, width, channels)`, to each window's maximum."""
 
     rank = 3
 
@@ -98,18 +115,22 @@ class MaxPooling3D(_MaxPooling):
 
 
 class AveragePooling1D(_AveragePooling):
-    """The mean of each window of sequences (batch, steps, channels)."""
+    """Shortens sequences, `(batch, steps, channels)`, by taking the mean of each window."""
 
     rank = 1
 
 
 class AveragePooling2D(_AveragePooling):
-    """The mean of each window of images (batch, height, width, channels)."""
+    """Shrinks images, `(batch, height, width, channels)`, by taking the mean of each window.
+
+    >>> layers.AveragePooling2D(pool_size=2)(ops.ones((1, 8, 8, 3))).shape
+    (1, 4, 4, 3)
+    """
 
     rank = 2
 
 
 class AveragePooling3D(_AveragePooling):
-    """The mean of each window of volumes (batch, depth, height, width, channels)."""
+    """Shrinks volumes, `(batch, depth, height, width, channels)`, to each window's mean."""
 
     rank = 3

@@ -30,10 +30,21 @@ _MERGES: dict[str | None, Any] = {
 
 
 class Bidirectional(Recurrent):
-    """Runs a copy of `layer` forwards and another, or `backward_layer`, backwards.
+    """Reads sequences both ways, with one copy of a recurrent layer forwards and another backwards.
 
-    `merge_mode` is "concat", "sum", "mul", "ave", or None for both outputs. States, given or
-    returned, list the forward ones first. `weights` are set once the layer is built.
+    It is called like that layer. The backward outputs are put back in the input's order, so that
+    each step's two outputs line up. States, given or returned, list the forward ones first.
+
+    Args:
+        layer: A recurrent layer, such as `LSTM(8)`. It is copied, and its own weights are not used.
+        merge_mode: How the two outputs are joined: `"concat"` along the last axis, `"sum"`, `"mul"`
+            or `"ave"`. `None` returns both.
+        weights: Arrays that are given to `set_weights` once the layer is built.
+        backward_layer: A layer to use in place of the second copy. It must differ from `layer` in
+            `go_backwards`, and agree in `stateful`, `return_sequences` and `return_state`.
+
+    >>> layers.Bidirectional(layers.LSTM(4))(ops.ones((2, 5, 3))).shape
+    (2, 8)
     """
 
     _config_omit = ("weights",)

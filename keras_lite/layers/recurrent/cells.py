@@ -33,7 +33,16 @@ def drop_implementation(kwargs: dict[str, Any]) -> None:
 
 
 class GatedCell(WeightedLayer):
-    """What the built-in cells share: a kernel, a recurrent kernel, a bias and two dropouts."""
+    """What the built-in cells share: a kernel, a recurrent kernel, a bias and two dropouts.
+
+    Args:
+        units, activation, recurrent_activation, unit_forget_bias, reset_after: As in the layer that
+            runs this cell.
+        recurrent_initializer, recurrent_regularizer, recurrent_constraint: The same choices for the
+            recurrent kernel, which multiplies the state, as for the kernel.
+        dropout, recurrent_dropout: The share of the input, and of the state, that training zeroes.
+        seed: An integer that makes the dropout repeatable.
+    """
 
     _kind: Any
     _gates: int
@@ -134,7 +143,10 @@ class GatedCell(WeightedLayer):
 
 
 class SimpleRNNCell(GatedCell):
-    """One step of `SimpleRNN`."""
+    """One step of `SimpleRNN`, to give to `RNN` or to use in a loop of your own.
+
+    `cell(inputs, [state])` takes `(batch, features)`, and returns the output and the new states.
+    """
 
     _kind, _gates = "rnn", 1
 
@@ -164,7 +176,10 @@ class SimpleRNNCell(GatedCell):
 
 
 class GRUCell(GatedCell):
-    """One step of `GRU`."""
+    """One step of `GRU`, to give to `RNN` or to use in a loop of your own.
+
+    `cell(inputs, [state])` takes `(batch, features)`, and returns the output and the new states.
+    """
 
     _kind, _gates = "gru", 3
     _seeds_dropout_first = False
@@ -208,7 +223,16 @@ class GRUCell(GatedCell):
 
 
 class LSTMCell(GatedCell):
-    """One step of `LSTM`. Its states are the output and the memory."""
+    """One step of `LSTM`, to give to `RNN` or to use in a loop of your own.
+
+    `cell(inputs, states)` takes `(batch, features)`, and returns the output and the new states. Its
+    states are the output and the memory, each `(batch, units)`.
+
+    >>> cell = layers.LSTMCell(4)
+    >>> output, states = cell(ops.ones((2, 3)), cell.get_initial_state(batch_size=2))
+    >>> output.shape, len(states)
+    ((2, 4), 2)
+    """
 
     _kind, _gates = "lstm", 4
     _seeds_dropout_first = False

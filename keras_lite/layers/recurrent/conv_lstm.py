@@ -69,7 +69,15 @@ class ConvLSTMCell(GatedCell):
 
 
 class ConvLSTM(OwnCellRNN):
-    """What the three ranks share."""
+    """What the three ranks share.
+
+    Args:
+        filters: The number of channels in the output and in the states.
+        kernel_size: The window of both convolutions, that of the input and that of the state.
+        strides, padding, dilation_rate: As in `Conv2D`, for the input's convolution alone.
+        data_format: `"channels_last"`, or `"channels_first"` if the channels follow the time axis.
+            `None` is `config.image_data_format()`.
+    """
 
     _config_extra = ("zero_output_for_mask", "unroll")
 
@@ -78,7 +86,10 @@ class ConvLSTM(OwnCellRNN):
 
 
 class ConvLSTM1D(ConvLSTM):
-    """An LSTM over (batch, time, width, channels), with convolutions for products."""
+    """An `LSTM` over `(batch, time, width, channels)`, with convolutions in place of products.
+
+    Its output for a step is `(batch, new_width, filters)`.
+    """
 
     def __init__(
         self,
@@ -115,7 +126,11 @@ class ConvLSTM1D(ConvLSTM):
 
 
 class ConvLSTM2D(ConvLSTM):
-    """An LSTM over (batch, time, height, width, channels), with convolutions for products."""
+    """An `LSTM` over videos, `(batch, time, height, width, channels)`, that convolves each frame.
+
+    Convolutions take the place of its products, so its output for a step is an image too:
+    `(batch, new_height, new_width, filters)`.
+    """
 
     def __init__(
         self,
@@ -152,7 +167,11 @@ class ConvLSTM2D(ConvLSTM):
 
 
 class ConvLSTM3D(ConvLSTM):
-    """An LSTM over (batch, time, depth, height, width, channels), with convolutions as products."""
+    """An `LSTM` over `(batch, time, depth, height, width, channels)` that convolves each volume.
+
+    Convolutions take the place of its products, so its output for a step is a volume with `filters`
+    channels.
+    """
 
     def __init__(
         self,

@@ -31,7 +31,12 @@ from keras_lite.ops import control_flow
 
 
 class StackedRNNCells(Enclosing):
-    """Several cells as one: each takes the output of the one before, and has its own states."""
+    """Several cells as one: each takes the output of the one before, and has its own states.
+
+    Args:
+        cells: The recurrent cells, from the one that gets the input to the one that gives the
+            output.
+    """
 
     def __init__(self, cells: Sequence[Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -79,13 +84,28 @@ class _Carried(Tracked):
 
 
 class RNN(Recurrent):
-    """Runs `cell`, or a list of cells stacked, over (batch, time, ...).
+    """Runs a cell over the steps of `(batch, time, ...)`, and hands its states from step to step.
 
-    A cell has `state_size` and `call(inputs, states)`, which returns the output and the new
-    states. A masked step leaves the states as they were, and its output is the first of them, or
-    zeros with `zero_output_for_mask`. The final output is that of the last real step. With
-    `go_backwards`, outputs and their mask come in the order they were computed. A `stateful` layer
-    starts each batch from the last states of the one before.
+    Call it as `layer(sequences, initial_state=None, mask=None)`. A masked step leaves the states as
+    they were, and the final output is that of the last real step.
+
+    Args:
+        cell: A layer with a `state_size` and a `call(inputs, states)` that returns the output and
+            the new states. A list of cells is stacked.
+        return_sequences: Whether to return the output of every step, with a time axis, instead of
+            the last one. A recurrent layer that feeds another needs it.
+        return_state: Whether to return the last states too, as `(output, *states)`.
+        go_backwards: Whether to start at the last step. Outputs and their mask then come in the
+            order in which they were computed.
+        stateful: Whether each batch starts from the last states of the one before, until
+            `reset_state()`. That needs a fixed batch size.
+        unroll: Whether to compile a copy of the cell for each step instead of a loop. That needs a
+            fixed number of steps, and suits only a small one.
+        zero_output_for_mask: Whether a masked step's output is zeros, instead of the first state.
+
+    >>> layer = layers.RNN([layers.GRUCell(8), layers.GRUCell(4)], return_sequences=True)
+    >>> layer(ops.ones((2, 5, 3))).shape
+    (2, 5, 4)
     """
 
     _config_extra: tuple[str, ...] = ("zero_output_for_mask",)

@@ -20,7 +20,25 @@ from keras_lite.layers.recurrent.rnn import RNN
 
 
 class OwnCellRNN(RNN):
-    """Gives the cell's share of the arguments to a new cell, and reads them back from it."""
+    """Gives the cell's share of the arguments to a new cell, and reads them back from it.
+
+    Args:
+        units: The size of the output's last axis, and of each state.
+        activation: Squashes the new values at each step: a name, a function, or `None` for none.
+        recurrent_activation: Turns the gates' inputs into shares from 0 to 1.
+        use_bias: Whether to learn a bias.
+        kernel_initializer, recurrent_initializer, bias_initializer: As in `Dense`. The kernel
+            multiplies the input, and the recurrent kernel the state.
+        kernel_regularizer, recurrent_regularizer, bias_regularizer: Penalties, as in `Dense`.
+        kernel_constraint, recurrent_constraint, bias_constraint: Constraints, as in `Dense`.
+        unit_forget_bias: Whether the forget gate's bias starts at 1, so that the memory is mostly
+            kept when training begins.
+        dropout: The share of the input's features that training zeroes, the same at every step.
+        recurrent_dropout: The same for the state. Training then runs without the fast kernels.
+        seed: An integer that makes the dropout repeatable.
+        use_cudnn: `"auto"` takes the fastest kernel that is valid, and `False` the portable one.
+            `True` takes cuDNN, or raises an error that says why it cannot serve.
+    """
 
     _config_omit = ("use_cudnn",)  # A file must open on any machine.
     _cell_options: tuple[str, ...] = ()
@@ -49,9 +67,13 @@ class OwnCellRNN(RNN):
 
 
 class SimpleRNN(OwnCellRNN):
-    """`h = activation(x @ kernel + h @ recurrent_kernel + bias)` at each step.
+    """The plainest recurrent layer: `h = activation(x @ kernel + h @ recurrent_kernel + bias)`.
 
-    It also takes `use_cudnn`, as `LSTM` does.
+    It is called as `LSTM` is, with the same shapes, and also takes `use_cudnn`. Its one state is
+    the output, `h`.
+
+    >>> layers.SimpleRNN(4)(ops.ones((2, 5, 3))).shape
+    (2, 4)
     """
 
     def __init__(
@@ -83,7 +105,20 @@ class SimpleRNN(OwnCellRNN):
 
 
 class GRU(OwnCellRNN):
-    """Gated recurrent units. `reset_after` applies the reset gate after the recurrent product."""
+    """Gated recurrent units: a recurrent layer whose gates choose how much of its state to renew.
+
+    It is called as `LSTM` is, with the same shapes, but has one state, its output, and about three
+    quarters of the weights.
+
+    Args:
+        reset_after: Whether the reset gate is applied after the product with the recurrent kernel,
+            or before. Only the first has fast kernels.
+
+    >>> layer = layers.GRU(4, return_sequences=True, return_state=True)
+    >>> outputs, state = layer(ops.ones((2, 5, 3)))
+    >>> outputs.shape, state.shape
+    ((2, 5, 4), (2, 4))
+    """
 
     def __init__(
         self,
@@ -117,10 +152,18 @@ class GRU(OwnCellRNN):
 
 
 class LSTM(OwnCellRNN):
-    """Long short-term memory.
+    """Long short-term memory: a recurrent layer with a memory that gates write, keep and read.
 
-    `use_cudnn` is "auto" for the fastest valid kernel, False for the portable one, and True for
-    cuDNN or an error that says why it cannot serve.
+    Maps `(batch, time, features)` to `(batch, units)`, or with `return_sequences` to
+    `(batch, time, units)`. Masked steps are skipped. Its two states, the output and the memory, are
+    each `(batch, units)` and start as zeros, unless you call it as
+    `layer(sequences, initial_state=[output, memory])`.
+
+    >>> sequences = ops.ones((2, 5, 3))
+    >>> layers.LSTM(4)(sequences).shape
+    (2, 4)
+    >>> layers.LSTM(4, return_sequences=True)(sequences).shape
+    (2, 5, 4)
     """
 
     def __init__(

@@ -96,7 +96,14 @@ class Recurrent(AlongTime):
 
 
 class TimeDistributed(AlongTime, Wrapper):
-    """Applies `layer`, with the same weights, to each step of (batch, time, ...)."""
+    """Applies `layer`, with the same weights, to each step of `(batch, time, ...)`.
+
+    A layer that works on the last axis alone, such as `Dense`, does that without this wrapper.
+
+    >>> videos = ops.ones((2, 5, 8, 8, 3))
+    >>> layers.TimeDistributed(layers.Conv2D(4, 3))(videos).shape
+    (2, 5, 6, 6, 4)
+    """
 
     _subject_to = Quirk.MASK_STOPS | Quirk.INNER_MASK_LOST
 
