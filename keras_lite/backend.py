@@ -24,7 +24,14 @@ __all__ = [
 
 
 def clear_session(free_memory: bool = True) -> None:
-    """Reset automatic names, the global dtype policy and the global random generator."""
+    """Reset automatic names, the global dtype policy and the global random generator.
+
+    With `free_memory` it also runs Python's garbage collector. Existing models keep working.
+
+    >>> keras.backend.clear_session()
+    >>> layers.Dense(1).name, layers.Dense(1).name
+    ('dense', 'dense_1')
+    """
     naming.reset_names()
     seeds.reset_global_generator()
     settings.values.dtype_policy = None

@@ -39,21 +39,48 @@ def _dtype(dtype: DType, fits: Callable[[DType], bool] = dtypes.is_float_dtype) 
 def uniform(
     shape: Shape, minval: Tensor = 0.0, maxval: Tensor = 1.0, dtype: DType = None, seed: Any = None
 ) -> Tensor:
-    """Floats that are uniform from `minval` up to, but not including, `maxval`."""
+    """Floats that are uniform from `minval` up to, but not including, `maxval`.
+
+    Args:
+        minval, maxval: The bounds: numbers, or tensors that broadcast to `shape`.
+        shape, dtype, seed: As in `normal`.
+
+    >>> x = keras.random.uniform((100,), -1, 1)
+    >>> bool(ops.all((-1 <= x) & (x < 1)))
+    True
+    """
     return jax.random.uniform(draw_key(seed), shape, _dtype(dtype), unwrap(minval), unwrap(maxval))
 
 
 def normal(
     shape: Shape, mean: Tensor = 0.0, stddev: Tensor = 1.0, dtype: DType = None, seed: Any = None
 ) -> Tensor:
-    """Samples of a normal distribution."""
+    """Samples of a normal distribution.
+
+    Args:
+        shape: The shape of the result.
+        mean, stddev: The centre of the distribution and its standard deviation.
+        dtype: A floating dtype, or `None` for the default one.
+        seed: An integer gives the same numbers every time. A `SeedGenerator` gives new ones on each
+            call, as does `None`, which uses the global generator.
+
+    >>> seeds = keras.random.SeedGenerator(7)
+    >>> first, second = (keras.random.normal((2, 3), seed=seeds) for _ in range(2))
+    >>> first.shape, bool(ops.all(first == second))
+    ((2, 3), False)
+    """
     return _spread(jax.random.normal(draw_key(seed), shape, _dtype(dtype)), mean, stddev)
 
 
 def truncated_normal(
     shape: Shape, mean: Tensor = 0.0, stddev: Tensor = 1.0, dtype: DType = None, seed: Any = None
 ) -> Tensor:
-    """Samples of a normal distribution that lie within two `stddev` of `mean`."""
+    """Samples of a normal distribution that lie within two `stddev` of `mean`.
+
+    Args:
+        mean, stddev: The centre and the standard deviation before the tails are cut off.
+        shape, dtype, seed: As in `normal`.
+    """
     samples = jax.random.truncated_normal(draw_key(seed), -2, 2, shape, _dtype(dtype))
     return _spread(samples, mean, stddev)
 
@@ -65,27 +92,48 @@ def _spread(samples: Tensor, mean: Tensor, stddev: Tensor) -> Tensor:
 def randint(
     shape: Shape, minval: Tensor, maxval: Tensor, dtype: DType = "int32", seed: Any = None
 ) -> Tensor:
-    """Integers that are uniform from `minval` up to, but not including, `maxval`."""
+    """Integers that are uniform from `minval` up to, but not including, `maxval`.
+
+    Args:
+        minval, maxval: The bounds: numbers, or tensors that broadcast to `shape`.
+        dtype: An integer dtype.
+        shape, seed: As in `normal`.
+    """
     dtype = _dtype(dtype, dtypes.is_int_dtype)
     return jax.random.randint(draw_key(seed), shape, unwrap(minval), unwrap(maxval), dtype)
 
 
 def gamma(shape: Shape, alpha: Tensor, dtype: DType = None, seed: Any = None) -> Tensor:
-    """Samples of a gamma distribution with a scale of 1."""
+    """Samples of a gamma distribution with the concentration `alpha` and a scale of 1.
+
+    `shape`, `dtype` and `seed` are as in `normal`.
+    """
     return jax.random.gamma(draw_key(seed), to_tensor(alpha), shape, _dtype(dtype))
 
 
 def beta(
     shape: Shape, alpha: Tensor, beta: Tensor, dtype: DType = None, seed: Any = None
 ) -> Tensor:
-    """Samples of a beta distribution."""
+    """Samples of a beta distribution.
+
+    Args:
+        alpha, beta: Positive numbers that pull the samples towards 1 and towards 0. The mean is
+            `alpha / (alpha + beta)`.
+        shape, dtype, seed: As in `normal`.
+    """
     return jax.random.beta(draw_key(seed), to_tensor(alpha), to_tensor(beta), shape, _dtype(dtype))
 
 
 def binomial(
     shape: Shape, counts: Tensor, probabilities: Tensor, dtype: DType = None, seed: Any = None
 ) -> Tensor:
-    """The number of successes in `counts` trials that each succeed with `probabilities`."""
+    """The number of successes in `counts` trials that each succeed with `probabilities`.
+
+    Args:
+        counts, probabilities: Numbers, or tensors that broadcast to `shape`.
+        dtype: Any numeric dtype, or `None` for the default floating one.
+        shape, seed: As in `normal`.
+    """
     key = draw_key(seed)
     samples = jax.random.binomial(key, to_tensor(counts), to_tensor(probabilities), shape)
     return samples.astype(dtypes.jax_dtype(dtype))
@@ -94,7 +142,11 @@ def binomial(
 def categorical(
     logits: Tensor, num_samples: int, dtype: DType = "int32", seed: Any = None
 ) -> Tensor:
-    """`num_samples` class indices for each row of `logits`, drawn with replacement."""
+    """`num_samples` class indices for each row of `logits`, drawn with replacement.
+
+    `logits` has the shape `(batch, classes)`, and its softmax gives the chances. The result is
+    `(batch, num_samples)` in `dtype`. `seed` is as in `normal`.
+    """
     logits = to_tensor(logits)
     if logits.ndim != 2:
         raise ValueError(f"`logits` has shape {logits.shape}; give it the shape (batch, classes).")
@@ -104,14 +156,18 @@ def categorical(
 
 
 def shuffle(x: Tensor, axis: int = 0, seed: Any = None) -> Tensor:
-    """Shuffle along `axis`. As in Keras, each line along it gets an order of its own."""
+    """Shuffle along `axis`. As in Keras, each line along it gets an order of its own.
+
+    `seed` is as in `normal`.
+    """
     return jax.random.permutation(draw_key(seed), to_tensor(x), axis, independent=True)
 
 
 def dropout(inputs: Tensor, rate: Tensor, noise_shape: Shape = None, seed: Any = None) -> Tensor:
-    """Zero each element with the probability `rate`, and scale the others to keep the mean.
+    """Zero each element of `inputs` with probability `rate`, and scale the rest to keep the mean.
 
-    Axes where `noise_shape` is 1 share their fate; `None` in it is the input's size.
+    Axes where `noise_shape` is 1 share their fate; `None` in it is the input's size. `seed` is as
+    in `normal`.
     """
     x = to_tensor(inputs)
     divisor: Tensor

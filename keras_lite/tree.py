@@ -53,7 +53,14 @@ def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
 
 
 def map_structure(func: Callable[..., Any], *structures: Any, none_is_leaf: bool = True) -> Any:
-    """Apply `func` to the matching leaves of equally nested `structures`."""
+    """Apply `func` to the matching leaves of equally nested `structures`.
+
+    The result is nested in the same way. Without `none_is_leaf`, a `None` stays as it is and `func`
+    does not see it.
+
+    >>> keras.tree.map_structure(lambda a, b: a + b, {"x": [1, 2]}, {"x": [10, 20]})
+    {'x': [11, 22]}
+    """
     if not structures:
         raise ValueError("`map_structure` got no structure; pass at least one.")
     for other in structures[1:]:
@@ -82,7 +89,10 @@ def map_shape_structure(func: Callable[..., Any], structure: Any) -> Any:
 
 
 def assert_same_structure(a: Any, b: Any, check_types: bool | None = None) -> None:
-    """Raise a ValueError unless `a` and `b` nest the same kinds of container in the same way."""
+    """Raise a ValueError unless `a` and `b` nest the same kinds of container in the same way.
+
+    `check_types=False` is refused: `assert_same_paths` is the check that ignores the kinds.
+    """
     if check_types is False:
         raise ValueError("`check_types=False` is not supported; use `assert_same_paths`.")
     first, second = (optree.tree_structure(x, **_OPTIONS) for x in (a, b))
@@ -98,7 +108,11 @@ def assert_same_paths(a: Any, b: Any) -> None:
 
 
 def traverse(func: Callable[[Any], Any], structure: Any, top_down: bool = True) -> Any:
-    """Visit containers and leaves alike; a result other than `None` replaces what was visited."""
+    """Call `func` on the containers and the leaves of `structure` alike.
+
+    A result other than `None` replaces what was visited. With `top_down` a container is visited
+    before its contents, which are skipped if it is replaced; otherwise it is visited after them.
+    """
     result = func(structure) if top_down else None
     if result is None:
         if is_nested(structure):

@@ -27,7 +27,11 @@ def is_tensor(x: Any) -> bool:
 
 
 def shape(x: Tensor) -> tuple[Any, ...]:
-    """The sizes of the axes, with `None` for the unknown ones of a symbolic tensor."""
+    """The sizes of the axes, with `None` for the unknown ones of a symbolic tensor.
+
+    >>> ops.shape(ops.zeros((2, 3))), ops.shape(keras.Input((3,)))
+    ((2, 3), (None, 3))
+    """
     return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
 
 
@@ -46,7 +50,14 @@ def _convert_spec(x: Any, dtype: DType = None, sparse: Any = None, ragged: Any =
 def convert_to_tensor(
     x: Operand, dtype: DType = None, sparse: bool | None = None, ragged: bool | None = None
 ) -> Tensor:
-    """`x` as a JAX array. A sparse one stays sparse unless `sparse` is False."""
+    """`x` as a JAX array, in `dtype` if that is given.
+
+    A sparse one stays sparse unless `sparse` is False. `ragged=True` is refused, since JAX has no
+    ragged tensors.
+
+    >>> ops.convert_to_tensor(np.array([1, 2]), "float32")
+    Array([1., 2.], dtype=float32)
+    """
     if ragged:
         raise ValueError("JAX has no ragged tensors; pad and mask, or use `ops.ragged`.")
     x = tensors.to_tensor(x, dtype)
@@ -54,7 +65,11 @@ def convert_to_tensor(
 
 
 def convert_to_numpy(x: Tensor) -> np.ndarray:
-    """A copy of `x` as a NumPy array."""
+    """A copy of `x` as a NumPy array.
+
+    >>> ops.convert_to_numpy(ops.ones((2,)))
+    array([1., 1.], dtype=float32)
+    """
     return tensors.to_numpy(x)
 
 
@@ -64,7 +79,11 @@ def _cast_spec(x: Any, dtype: DType) -> Any:
 
 @op(spec=_cast_spec)
 def cast(x: Operand, dtype: DType) -> Tensor:
-    """`x` in another dtype."""
+    """`x` converted to `dtype`. Floats lose their fraction on becoming integers.
+
+    >>> ops.cast(ops.array([1.7, -1.7]), "int32").tolist()
+    [1, -1]
+    """
     return tensors.to_tensor(x, standardize_dtype(dtype))
 
 
@@ -89,7 +108,10 @@ def _slice_spec(inputs: Any, start_indices: Any, shape: Shape) -> Any:
 
 @op(spec=_slice_spec)
 def slice(inputs: Tensor, start_indices: Operand, shape: Shape) -> Tensor:
-    """The block of size `shape` that begins at `start_indices`; a size of -1 runs to the end."""
+    """The block of `inputs` that begins at `start_indices` and has the size `shape`.
+
+    A size of -1 runs to the end of its axis.
+    """
     starts = list(start_indices)
     sizes = [full - at if n == -1 else n for n, at, full in zip(shape, starts, inputs.shape)]
     return lax.dynamic_slice(inputs, starts, sizes)
@@ -111,7 +133,10 @@ def scatter(indices: Tensor, values: Tensor, shape: Shape) -> Tensor:
 def scatter_update(
     inputs: Tensor, indices: Tensor, updates: Tensor, reduction: str | None = None
 ) -> Tensor:
-    """`inputs` with `updates` put at `indices`, or merged there by "add", "mul", "max" or "min"."""
+    """`inputs` with `updates` put at the coordinates along the last axis of `indices`.
+
+    A `reduction` of "add", "mul", "max" or "min" merges them with what is there instead.
+    """
     methods = {None: "set", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
     places = inputs.at[tuple(jnp.moveaxis(indices, -1, 0))]
     return getattr(places, methods[one_of("reduction", reduction, methods)])(updates)

@@ -60,7 +60,20 @@ def scan(
     reverse: bool = False,
     unroll: bool | int = 1,
 ) -> Any:
-    """Run `carry, y = f(carry, x)` along the first axis of `xs`; return the carry and all `y`."""
+    """Run `carry, y = f(carry, x)` along the first axis of `xs`; return the carry and all `y`.
+
+    Args:
+        f: One step. It must return a carry with the shapes and dtypes of the one that it got.
+        init: The carry for the first step.
+        xs: A tensor, or nested ones, with one slice for each step. With `None`, `f` gets `None`.
+        length: The number of steps, which is needed when there is no `xs`.
+        reverse: Runs from the last slice to the first. Each `y` stays at the position of its `x`.
+        unroll: How many steps to write out in each turn of the compiled loop; `True` means all.
+
+    >>> total, before = ops.scan(lambda total, x: (total + x, total), 0, ops.array([1, 2, 3]))
+    >>> int(total), before.tolist()
+    (6, [0, 1, 3])
+    """
 
     def run(pure: _Function, state: Any) -> Any:
         def step(both: Any, x: Any) -> Any:
@@ -83,7 +96,10 @@ def map(f: _Function, xs: Operand) -> Any:
 
 @op
 def fori_loop(lower: Operand, upper: Operand, body_fun: _Function, init_val: Operand) -> Any:
-    """Run `value = body_fun(i, value)` for `i` from `lower` up to, but not including, `upper`."""
+    """Run `value = body_fun(i, value)` for `i` from `lower` up to, but not including, `upper`.
+
+    `value` starts as `init_val`, and its last state is the result.
+    """
 
     def run(pure: _Function, state: Any) -> Any:
         def step(i: Tensor, both: Any) -> Any:
@@ -98,7 +114,10 @@ def fori_loop(lower: Operand, upper: Operand, body_fun: _Function, init_val: Ope
 def while_loop(
     cond: _Function, body: _Function, loop_vars: Operand, maximum_iterations: Any = None
 ) -> Any:
-    """Run `loop_vars = body(*loop_vars)` for as long as `cond(*loop_vars)` holds."""
+    """Run `loop_vars = body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
+
+    The result is the last `loop_vars`. The loop also ends after `maximum_iterations`, if given.
+    """
     is_sequence = isinstance(loop_vars, (list, tuple))
 
     def advance(*values: Any) -> tuple[Any, ...]:
@@ -122,7 +141,10 @@ def while_loop(
 
 @op(operands=("f", "elems"))
 def associative_scan(f: _Function, elems: Operand, reverse: bool = False, axis: int = 0) -> Any:
-    """The running reduction of `elems` by the associative function `f`, computed in parallel."""
+    """The running reduction of `elems` by the associative function `f`, computed in parallel.
+
+    It runs along `axis`, and with `reverse` from the end to the start.
+    """
     return lax.associative_scan(f, _arrays(elems), reverse, axis)
 
 
@@ -135,7 +157,11 @@ def vectorized_map(function: _Function, elements: Operand) -> Any:
 def vectorize(
     pyfunc: _Function, *, excluded: Any = None, signature: str | None = None
 ) -> _Function:
-    """Make a function of scalars, or of the core shapes in `signature`, broadcast like a ufunc."""
+    """Make `pyfunc`, a function of scalars, broadcast over whole tensors like a ufunc.
+
+    A `signature` such as "(n),(n)->()" says that it takes vectors or other core shapes instead. The
+    arguments at the positions in the set `excluded` reach it as they are.
+    """
     vectorized = jnp.vectorize(pyfunc, excluded=excluded or frozenset(), signature=signature)
 
     def call(*args: Any) -> Any:

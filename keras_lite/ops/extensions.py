@@ -75,8 +75,13 @@ def sinusoidal_encoding(
 ) -> Tensor:
     """For each position `p`, sines and cosines by turns of `p / period ** (j / depth)`.
 
-    They form a new last axis of size `depth`, and `j` is 0, 2, 4, ... `double_exponent` gives
-    thinc's version, which has `2 * j` for `j` and repeats the last sine if `depth` is odd.
+    Args:
+        positions: The positions `p`, in any shape.
+        depth: The size of the new last axis that the values form. `j` is 0, 2, 4, ... along it.
+        period: The larger it is, the more slowly the last columns change with the position.
+        double_exponent: Gives thinc's version, which has `2 * j` for `j` and repeats the last sine
+            if `depth` is odd.
+        dtype: The result's dtype, or `None` for the default floating one.
     """
     columns = np.arange(positive_int("depth", depth))
     steps = columns - columns % 2

@@ -56,7 +56,7 @@ def rfft(x: Tensor, fft_length: int | None = None) -> _Pair:
 
 @op
 def irfft(x: Tensors, fft_length: int | None = None) -> Tensor:
-    """The inverse of `rfft`. By default the signal has an even length."""
+    """The inverse of `rfft`: a real signal of `fft_length` samples, by default an even number."""
     return jnp.fft.irfft(_complex(x), fft_length)
 
 
@@ -66,7 +66,10 @@ def _frame_positions(count: Any, length: int, stride: int) -> Tensor:
 
 @op
 def extract_sequences(x: Tensor, sequence_length: int, sequence_stride: int) -> Tensor:
-    """Every whole window along the last axis, as two axes: windows, then their elements."""
+    """Every whole window along the last axis, as two axes: windows, then their elements.
+
+    A window has `sequence_length` elements and starts `sequence_stride` after the one before.
+    """
     positive_int("sequence_stride", sequence_stride)
     count = jax.core.max_dim((x.shape[-1] - sequence_length) // sequence_stride + 1, 0)
     return x[..., _frame_positions(count, sequence_length, sequence_stride)]
@@ -97,10 +100,18 @@ def stft(
     window: Any = "hann",
     center: bool = True,
 ) -> _Pair:
-    """`rfft` of each window of a signal. `window` is "hann", "hamming", weights or `None`.
+    """The short-time Fourier transform: `rfft` of each window along the last axis of a signal.
 
-    With `center`, the signal is mirrored at both ends so that window `t` is centred on sample
-    `t * sequence_stride`.
+    Args:
+        sequence_length: The number of samples in a window.
+        sequence_stride: The number of samples from the start of one window to that of the next.
+        fft_length: The size of each transform, which is at least `sequence_length`.
+        window: Weights for a window's samples: "hann", "hamming", a vector, or `None` for none.
+        center: Mirrors the signal at both ends, so that window `t` is centred on sample
+            `t * sequence_stride`.
+
+    Returns:
+        The real and the imaginary part, each of shape `(..., windows, fft_length // 2 + 1)`.
     """
     if not is_float_dtype(x.dtype):
         raise TypeError(f"`stft` got a signal of dtype {x.dtype}; cast it to a floating dtype.")
@@ -120,7 +131,12 @@ def istft(
     window: Any = "hann",
     center: bool = True,
 ) -> Tensor:
-    """The inverse of `stft`, cut to `length` samples if that is given."""
+    """The inverse of `stft`: the signal that the pair `(real, imaginary)` in `x` came from.
+
+    Args:
+        sequence_length, sequence_stride, fft_length, window, center: The values that `stft` had.
+        length: Cuts the signal to this many samples.
+    """
     positive_int("sequence_stride", sequence_stride)
     frames = irfft(x, fft_length)
     weights = _window(window, sequence_length, fft_length, frames.dtype)

@@ -42,6 +42,10 @@ def value_and_grad(
     Variables among those arguments are differentiated also where `f` reaches them through a
     layer. Updates made by `f` take effect. With `has_aux`, `f` returns `(value, aux)` and the
     result is `((value, aux), gradient)`.
+
+    >>> value, slope = ops.value_and_grad(lambda x: x * x)(ops.array(3.0))
+    >>> float(value), float(slope)
+    (9.0, 6.0)
     """
     positions = (argnums,) if isinstance(argnums, int) else tuple(argnums)
 
@@ -72,13 +76,19 @@ def value_and_grad(
 
 
 def grad(f: Callable[..., Any], argnums: int | tuple[int, ...] = 0) -> Callable[..., Any]:
-    """A function that returns the gradient of `f`; see `value_and_grad`."""
+    """A function that returns the gradient of the sum of `f` for the arguments at `argnums`.
+
+    It treats Variables as `value_and_grad` does.
+    """
     both = value_and_grad(lambda *args, **kwargs: to_tensor(f(*args, **kwargs)).sum(), argnums)
     return functools.wraps(f)(lambda *args, **kwargs: both(*args, **kwargs)[1])
 
 
 def jvp(fun: Callable[..., Any], primals: Any, tangents: Any, has_aux: bool = False) -> Any:
-    """`fun(*primals)` and its derivative along `tangents`, followed by `aux` if it has one."""
+    """`fun(*primals)` and its derivative along `tangents`.
+
+    With `has_aux`, `fun` returns `(value, aux)` and the result is `(value, derivative, aux)`.
+    """
     if symbolic.any_symbolic(primals, tangents):
         return vars(jvp)["recorded"](fun, primals, tangents, has_aux)
     effects = Effects()
@@ -107,5 +117,5 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 
 @op(spec=like)
 def stop_gradient(variable: Operand) -> Tensor:
-    """The same values, through which no gradient flows."""
+    """The values of `variable`, which may be any tensor, with no gradient flowing through them."""
     return jax.lax.stop_gradient(variable)

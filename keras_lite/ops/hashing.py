@@ -79,6 +79,8 @@ def murmurhash3(ids: Operand, seed: int = 0, high: Operand = None) -> Tensor:
 
     NumPy arrays and Python integers keep all 64 bits. A JAX array has only 32, so compiled code
     passes wider ids as two tensors: the lower words in `ids` and the upper ones in `high`.
+
+    Each `seed` from 0 to `2 ** 32 - 1` gives other keys.
     """
     key = words(ids)
     if high is not None:

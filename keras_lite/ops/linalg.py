@@ -31,7 +31,7 @@ def cholesky(x: Tensor, upper: bool = False) -> Tensor:
 
 @op
 def cholesky_inverse(x: Tensor, upper: bool = False) -> Tensor:
-    """The inverse of the matrix whose Cholesky factor is `x`."""
+    """The inverse of the matrix whose lower Cholesky factor, or `upper` one, is `x`."""
     identity = jnp.broadcast_to(jnp.eye(x.shape[-1], dtype=x.dtype), x.shape)
     return jax.scipy.linalg.cho_solve((x, not upper), identity)
 
@@ -92,13 +92,21 @@ def matrix_rank(x: Tensor, tol: float | None = None) -> Tensor:
 
 @op
 def norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The norm of vectors along one axis, or of matrices along two; `ord` is as in NumPy."""
+    """The norm of vectors along one `axis`, or of matrices along two.
+
+    `ord` picks the norm as in NumPy; the default is the root of the sum of squares. With `keepdims`
+    the axes stay, with size 1.
+    """
     return jnp.linalg.norm(floating(x), ord, as_axes(axis), keepdims)
 
 
 @op
 def qr(x: Tensor, mode: str = "reduced") -> tuple[Tensor, ...]:
-    """An orthonormal `q` and an upper triangular `r` whose product is `x`."""
+    """An orthonormal `q` and an upper triangular `r` whose product is `x`.
+
+    The `mode` "reduced" gives `q` as many columns as the shorter side of `x`; "complete" makes it
+    square.
+    """
     return tuple(jnp.linalg.qr(x, one_of("mode", mode, ("reduced", "complete"))))
 
 
@@ -112,7 +120,7 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 
 @op
 def solve_triangular(a: Tensor, b: Tensor, lower: bool = False) -> Tensor:
-    """`solve`, reading only the upper triangle of `a`, or the `lower` one."""
+    """`solve(a, b)`, reading only the upper triangle of `a`, or the `lower` one."""
     if b.ndim == a.ndim - 1:
         return solve_triangular(a, b[..., None], lower)[..., 0]
     return jax.scipy.linalg.solve_triangular(a, b, lower=lower)
@@ -120,6 +128,9 @@ def solve_triangular(a: Tensor, b: Tensor, lower: bool = False) -> Tensor:
 
 @op
 def svd(x: Tensor, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    """`u`, the singular values and `vh`; without `compute_uv`, the values alone."""
+    """`u`, the singular values and `vh`; without `compute_uv`, the values alone.
+
+    With `full_matrices`, `u` and `vh` are square. Otherwise they have one vector for each value.
+    """
     result = jnp.linalg.svd(x, full_matrices, compute_uv)
     return tuple(result) if compute_uv else result

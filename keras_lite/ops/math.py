@@ -60,7 +60,10 @@ def rsqrt(x: Tensor) -> Tensor:
 
 @op
 def logsumexp(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`log(sum(exp(x)))`, without overflow."""
+    """`log(sum(exp(x)))`, without overflow.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jax.nn.logsumexp(floating(x), axis, keepdims=keepdims)
 
 
@@ -93,7 +96,10 @@ def top_k(x: Tensor, k: int, sorted: bool = True, is_stable: bool = True) -> tup
 
 @op
 def in_top_k(targets: Tensor, predictions: Tensor, k: int) -> Tensor:
-    """Whether fewer than `k` classes score higher than each target class. NaN gives False."""
+    """Whether fewer than `k` classes score higher than each target class. NaN gives False.
+
+    `predictions` holds scores of shape `(..., classes)`, and `targets` a class number for each row.
+    """
     scores = jnp.take_along_axis(predictions, targets[..., None], axis=-1)
     return ((predictions > scores).sum(-1) < k) & ~jnp.isnan(scores[..., 0])
 
@@ -131,7 +137,14 @@ def _by_segment(
 def segment_sum(
     data: Tensor, segment_ids: Tensor, num_segments: int | None = None, sorted: bool = False
 ) -> Tensor:
-    """The sum of the rows that have each id. Rows with an id out of range are left out."""
+    """For each id, the sum of the rows of `data` that have that id in `segment_ids`.
+
+    The result has `num_segments` rows, and rows with an id out of that range are left out. Only
+    outside compiled code can the count be left to the greatest id. `sorted` promises ascending ids.
+
+    >>> ops.segment_sum(ops.array([1, 2, 4]), ops.array([0, 1, 0])).tolist()
+    [5, 2]
+    """
     return _by_segment(jax.ops.segment_sum, data, segment_ids, num_segments, sorted)
 
 
@@ -139,7 +152,10 @@ def segment_sum(
 def segment_prod(
     data: Tensor, segment_ids: Tensor, num_segments: int | None = None, sorted: bool = False
 ) -> Tensor:
-    """The product of the rows that have each id; see `segment_sum`."""
+    """The product of the rows that have each id.
+
+    `data`, `segment_ids`, `num_segments` and `sorted` are as in `segment_sum`.
+    """
     return _by_segment(jax.ops.segment_prod, data, segment_ids, num_segments, sorted)
 
 
@@ -147,7 +163,10 @@ def segment_prod(
 def segment_max(
     data: Tensor, segment_ids: Tensor, num_segments: int | None = None, sorted: bool = False
 ) -> Tensor:
-    """The maximum of the rows that have each id; the dtype's lowest value if there are none."""
+    """The maximum of the rows that have each id; the dtype's lowest value if there are none.
+
+    `data`, `segment_ids`, `num_segments` and `sorted` are as in `segment_sum`.
+    """
     return _by_segment(jax.ops.segment_max, data, segment_ids, num_segments, sorted)
 
 
@@ -155,5 +174,8 @@ def segment_max(
 def segment_min(
     data: Tensor, segment_ids: Tensor, num_segments: int | None = None, sorted: bool = False
 ) -> Tensor:
-    """The minimum of the rows that have each id; the dtype's highest value if there are none."""
+    """The minimum of the rows that have each id; the dtype's highest value if there are none.
+
+    `data`, `segment_ids`, `num_segments` and `sorted` are as in `segment_sum`.
+    """
     return _by_segment(jax.ops.segment_min, data, segment_ids, num_segments, sorted)

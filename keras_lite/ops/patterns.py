@@ -22,7 +22,11 @@ def _groups(side: str) -> list[list[str]]:
 def rearrange(tensor: Tensor, pattern: Operand, **axes_lengths: Any) -> Tensor:
     """`tensor` with its axes reordered, split or merged, as in "b (h d) t -> b h t d".
 
-    To split an axis, give the sizes of all its parts but one by name, such as `h=8`.
+    `pattern` names the axes before and after, with parentheses around the parts of one axis. To
+    split an axis, `axes_lengths` gives the sizes of all its parts but one by name, such as `h=8`.
+
+    >>> ops.rearrange(ops.zeros((2, 32, 5)), "b (h d) t -> b h t d", h=8).shape
+    (2, 8, 5, 4)
     """
     before, after = (_groups(side) for side in pattern.partition("->")[::2])
     old, new = ([name for group in side for name in group] for side in (before, after))

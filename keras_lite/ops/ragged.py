@@ -61,7 +61,13 @@ def _sums(x: Tensor, owners: Tensor, lengths: Tensor) -> Tensor:
 
 @op
 def reduce_sum(x: Tensor, lengths: Tensor) -> Tensor:
-    """The sum of each sequence's rows; zeros for an empty one."""
+    """The sum of each sequence's rows; zeros for an empty one.
+
+    `x` holds the rows of all sequences end to end, and `lengths` says how many each one has.
+
+    >>> ops.ragged.reduce_sum(ops.array([1, 2, 3, 4]), ops.array([3, 0, 1])).tolist()
+    [6, 0, 4]
+    """
     if jnp.issubdtype(x.dtype, jnp.inexact):
         return _per_pack(_sums, widened(x), lengths).astype(x.dtype)
     return _per_pack(_sums, x.astype(jax.eval_shape(jnp.sum, x).dtype), lengths)
@@ -69,7 +75,7 @@ def reduce_sum(x: Tensor, lengths: Tensor) -> Tensor:
 
 @op
 def reduce_mean(x: Tensor, lengths: Tensor) -> Tensor:
-    """The mean of each sequence's rows; zeros for an empty one."""
+    """The mean of each sequence's rows, with `lengths` as in `reduce_sum`; zeros if it is empty."""
 
     def means(x: Tensor, owners: Tensor, lengths: Tensor) -> Tensor:
         return _sums(x, owners, lengths) / _as_column(jnp.maximum(lengths, 1), x)
@@ -83,8 +89,8 @@ def reduce_max(
 ) -> Any:
     """The maximum of each sequence's rows. The first of equals takes the whole gradient.
 
-    An empty sequence is an error, unless `fill_value` stands in for its maximum. `return_indices`
-    adds where in its own sequence each maximum lies, or -1.
+    `lengths` is as in `reduce_sum`. An empty sequence is an error, unless `fill_value` stands in
+    for its maximum. `return_indices` adds where in its own sequence each maximum lies, or -1.
     """
 
     def maxima(x: Tensor, owners: Tensor, lengths: Tensor) -> Any:
@@ -143,7 +149,7 @@ def _library(values: Any) -> Any:
 
 @op
 def pad(sequences: Operand, round_to: int = 1) -> Tensor:
-    """A list of sequences as one tensor, filled with zeros to a multiple of `round_to` rows."""
+    """A list of `sequences` as one tensor, filled with zeros to a multiple of `round_to` rows."""
     round_to, library = positive_int("round_to", round_to), _library(sequences)
     arrays = [library.asarray(x) for x in sequences]
     # An empty Python list has no dtype and no row shape of its own.
@@ -165,7 +171,10 @@ def pad(sequences: Operand, round_to: int = 1) -> Tensor:
 
 @op
 def unpad(padded: Tensor, lengths: Any) -> list[Tensor]:
-    """The inverse of `pad`. `lengths` set the results' shapes, so they must be plain numbers."""
+    """The inverse of `pad`: a list of the sequences in `padded`, each cut to its length.
+
+    `lengths` set the results' shapes, so they must be plain numbers.
+    """
     if _library(lengths) is jnp:
         raise ValueError("`unpad` got traced `lengths`; pass a list of integers, or use a mask.")
     sizes = np.asarray(lengths)

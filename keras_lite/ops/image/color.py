@@ -52,7 +52,10 @@ def rgb_of(hsv: Tensor) -> Tensor:
 
 @op
 def rgb_to_grayscale(images: Tensor, data_format: str | None = None) -> Tensor:
-    """The brightness of RGB images, as one channel. Grey images stay as they are."""
+    """The brightness of RGB images, as one channel. Grey images stay as they are.
+
+    `images` is one image or a batch, with the channels where `data_format` puts them.
+    """
     x, restore = as_batch(images, data_format)
     if x.shape[-1] == 1:
         return images
@@ -62,13 +65,19 @@ def rgb_to_grayscale(images: Tensor, data_format: str | None = None) -> Tensor:
 
 @op
 def rgb_to_hsv(images: Tensor, data_format: str | None = None) -> Tensor:
-    """Hue (0 to 1), saturation (0 to 1) and value (the largest channel) of RGB images."""
+    """Hue (0 to 1), saturation (0 to 1) and value (the largest channel) of RGB images.
+
+    `images` is one image or a batch, with the channels where `data_format` puts them.
+    """
     x, restore = as_batch(images, data_format)
     return restore(hsv_of(x))
 
 
 @op
 def hsv_to_rgb(images: Tensor, data_format: str | None = None) -> Tensor:
-    """The inverse of `rgb_to_hsv`."""
+    """The inverse of `rgb_to_hsv`.
+
+    `images` is one image or a batch, with the channels where `data_format` puts them.
+    """
     x, restore = as_batch(images, data_format)
     return restore(rgb_of(x))

@@ -41,7 +41,10 @@ def gaussian_blur(
     sigma: Any = (1.0, 1.0),
     data_format: str | None = None,
 ) -> Tensor:
-    """Blur, with zeros beyond the edges. `kernel_size` and `sigma` are (height, width)."""
+    """Blur, with zeros beyond the edges. `kernel_size` and `sigma` are (height, width).
+
+    `images` is one image or a batch, with the channels where `data_format` puts them.
+    """
     x, restore = as_batch(images, data_format)
     sigmas = jnp.broadcast_to(to_tensor(sigma, "float32"), (2,))
     rows, columns = map(_bell, int_tuple("kernel_size", kernel_size, 2), sigmas)
@@ -50,7 +53,10 @@ def gaussian_blur(
 
 @op
 def sobel_edges(images: Tensor, data_format: str | None = None) -> Tensor:
-    """The vertical and the horizontal Sobel gradient, along a new last axis."""
+    """The vertical and the horizontal Sobel gradient, along a new last axis.
+
+    `images` is one image or a batch, with the channels where `data_format` puts them.
+    """
     x, restore = as_batch(images, data_format)
     slope, smooth = (-1, 0, 1), (1, 2, 1)
     x = x.astype(jnp.result_type(x, float))
@@ -68,7 +74,16 @@ def ssim(
     k2: float = 0.03,
     data_format: str | None = None,
 ) -> Tensor:
-    """The structural similarity of each pair of images, whose values span `max_val`: 1 if equal."""
+    """The structural similarity of each pair of images: 1 if they are equal, and less otherwise.
+
+    Args:
+        image1, image2: Two images of one size, or two batches.
+        max_val: The span of the pixel values, such as 1 or 255.
+        filter_size, filter_sigma: The width and the standard deviation, in pixels, of the Gaussian
+            window within which the images are compared.
+        k1, k2: Fractions of `max_val` that keep the score steady in dark and in flat regions.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     a, b = (widened(as_batch(image, data_format)[0]) for image in (image1, image2))
     if a.shape[1:] != b.shape[1:]:
         raise ValueError(f"The images have shapes {image1.shape} and {image2.shape}; use one size.")

@@ -57,9 +57,15 @@ def extract_patches(
     padding: str = "valid",
     data_format: str | None = None,
 ) -> Tensor:
-    """A grid of patches, each flattened into the channels. A `size` of three numbers cuts volumes.
+    """A grid of patches, each flattened into the channels.
 
-    `strides` defaults to `size`.
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        size: The size of a patch: one number or `(height, width)`. Three numbers cut volumes.
+        strides: How far apart the patches start, by default `size`.
+        dilation_rate: The distance between the pixels of a patch.
+        padding: "valid" takes only whole patches; "same" fills those at the edges with zeros.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
     """
     rank = _rank(size)
     x, restore = as_batch(images, data_format, rank)
@@ -75,7 +81,13 @@ def extract_patches_3d(
     padding: str = "valid",
     data_format: str | None = None,
 ) -> Tensor:
-    """`extract_patches` for volumes."""
+    """`extract_patches` for volumes.
+
+    Args:
+        volumes: One volume, `(depth, height, width, channels)`, or a batch of them.
+        size, strides, dilation_rate: As in `extract_patches`, with one number or three.
+        padding, data_format: As in `extract_patches`.
+    """
     size = int_tuple("size", size, 3)
     return extract_patches(volumes, size, strides, dilation_rate, padding, data_format)
 
@@ -90,7 +102,14 @@ def reconstruct_patches(
     data_format: str | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Undo `extract_patches`. Overlaps get their "mean" or "sum", and gaps are zero."""
+    """Undo `extract_patches`. Pixels that no patch covers are zero.
+
+    Args:
+        patches: The grid of flattened patches, for one image or a batch.
+        size, strides, padding, data_format: The values that `extract_patches` had.
+        output_size: The spatial size of the result, which "same" padding needs.
+        reduction: Whether a pixel in several patches gets their "mean" or their "sum".
+    """
     one_of("reduction", reduction, ("mean", "sum"))
     rank = _rank(size)
     x, restore = as_batch(patches, data_format, rank)

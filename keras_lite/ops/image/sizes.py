@@ -62,6 +62,20 @@ def resize(
     """Images of `size`, which is (height, width). Integer images keep their dtype.
 
     They are stretched, unless they are first cropped or padded to the new proportions.
+
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        size: The new `(height, width)`.
+        interpolation: "bilinear", "nearest", "bicubic", "lanczos3" or "lanczos5".
+        antialias: Smooths while shrinking, so that fine patterns leave no artefacts.
+        crop_to_aspect_ratio: Keeps only the largest central part that has the new proportions.
+        pad_to_aspect_ratio: Adds margins on two sides to reach the new proportions.
+        fill_mode: How those margins are filled. Only "constant" is accepted.
+        fill_value: The value of the pixels in those margins.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+
+    >>> ops.image.resize(ops.zeros((2, 20, 30, 3)), (8, 8)).shape
+    (2, 8, 8, 3)
     """
     check_resizing(interpolation, crop_to_aspect_ratio, pad_to_aspect_ratio, fill_mode)
     if not hasattr(size, "__len__") or len(size) != 2 or not all(n >= 1 for n in size):
@@ -89,7 +103,13 @@ def scale_and_translate(
 ) -> Tensor:
     """Resample so that position `p` on each of `spatial_dims` moves to `p * scale + translation`.
 
-    `method` is "linear", "cubic", "lanczos3", "lanczos5" or one of JAX's other names for them.
+    Args:
+        images: A tensor with any number of axes.
+        output_shape: The whole shape of the result.
+        scale, translation: One number for each of `spatial_dims`.
+        spatial_dims: The axes to resample.
+        method: "linear", "cubic", "lanczos3", "lanczos5" or one of JAX's other names for them.
+        antialias: Smooths while shrinking, so that fine patterns leave no artefacts.
     """
     return jax.image.scale_and_translate(
         images, tuple(output_shape), tuple(spatial_dims), scale, translation, method, antialias
@@ -141,7 +161,15 @@ def crop_images(
     target_width: int | None = None,
     data_format: str | None = None,
 ) -> Tensor:
-    """Cut off margins. For each axis give two of three: its two margins and its target size."""
+    """Cut off margins. For each axis give two of three: its two margins and its target size.
+
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        top_cropping, bottom_cropping: How many rows to remove at each end.
+        left_cropping, right_cropping: How many columns to remove on each side.
+        target_height, target_width: The size of what remains.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     x, restore = as_batch(images, data_format)
     rows = dict(top_cropping=top_cropping, bottom_cropping=bottom_cropping)
     columns = dict(left_cropping=left_cropping, right_cropping=right_cropping)
@@ -162,7 +190,15 @@ def pad_images(
     target_width: int | None = None,
     data_format: str | None = None,
 ) -> Tensor:
-    """Add zero margins. For each axis give two of three: its two margins and its target size."""
+    """Add zero margins. For each axis give two of three: its two margins and its target size.
+
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        top_padding, bottom_padding: How many rows to add at each end.
+        left_padding, right_padding: How many columns to add on each side.
+        target_height, target_width: The size of the result, margins included.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     x, restore = as_batch(images, data_format)
     rows = dict(top_padding=top_padding, bottom_padding=bottom_padding, target_height=target_height)
     columns = dict(

@@ -28,9 +28,13 @@ def map_coordinates(
 ) -> Tensor:
     """`inputs` read at `coordinates`, which has a row for each axis of `inputs`.
 
-    `order` is 0 for the nearest cell and 1 to interpolate. Beyond the edges of `abcd`, `fill_mode`
-    gives `fill_value` ("constant"), `ddd` ("nearest"), `abc` ("wrap"), `cba` ("mirror") or `dcb`
-    ("reflect").
+    Args:
+        inputs: The tensor to read from.
+        coordinates: Positions, which may lie between cells. The result has the shape of one row.
+        order: 0 takes the nearest cell, and 1 interpolates.
+        fill_mode: What lies beyond the end of `abcd`: `fill_value` ("constant"), `ddd` ("nearest"),
+            `abc` ("wrap"), `cba` ("mirror") or `dcb` ("reflect").
+        fill_value: The value outside `inputs` in the mode "constant".
     """
     if coordinates.ndim < 2 or coordinates.shape[0] != inputs.ndim:
         raise ValueError(
@@ -83,7 +87,13 @@ def affine_transform(
     """Warp each image by its `transform`, `[a0, a1, a2, b0, b1, b2, c0, c1]`.
 
     Output `(x, y)` is the input at `(a0 x + a1 y + a2, b0 x + b1 y + b2) / (c0 x + c1 y + 1)`.
-    `fill_mode` is as in `map_coordinates`.
+
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        transform: The eight numbers, once for all images or in a row for each.
+        interpolation: How to read between pixels: "bilinear" or "nearest".
+        fill_mode, fill_value: What lies beyond the edges, as in `map_coordinates`.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
     """
     x, restore = as_batch(images, data_format)
     transform = _each("transform", transform, (8,), x.shape[0])
@@ -108,7 +118,15 @@ def perspective_transform(
     fill_value: float = 0,
     data_format: str | None = None,
 ) -> Tensor:
-    """Warp each image so that its four `start_points`, as (x, y), move to its `end_points`."""
+    """Warp each image so that its four `start_points`, as (x, y), move to its `end_points`.
+
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        start_points, end_points: Of shape `(4, 2)` for all images, or `(batch, 4, 2)`.
+        interpolation: How to read between pixels: "bilinear" or "nearest".
+        fill_value: The value of pixels that come from beyond the edges.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     x, restore = as_batch(images, data_format)
     start = _each("start_points", start_points, (4, 2), x.shape[0])
     end = _each("end_points", end_points, (4, 2), x.shape[0])
@@ -147,7 +165,17 @@ def elastic_transform(
     seed: Any = None,
     data_format: str | None = None,
 ) -> Tensor:
-    """Distort by a random field of strength `alpha` that is smooth over about `sigma` pixels."""
+    """Distort images as if they were rubber, by a smooth random field.
+
+    Args:
+        images: One image, `(height, width, channels)`, or a batch of them.
+        alpha: The strength of the field, which scales how far pixels move.
+        sigma: About how many pixels the field is smooth over.
+        interpolation: How to read between pixels: "bilinear" or "nearest".
+        fill_mode, fill_value: What lies beyond the edges, as in `map_coordinates`.
+        seed: An integer, a `SeedGenerator`, or `None` for the global generator.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     x, restore = as_batch(images, data_format)
     distance = alpha * smooth_noise(x.shape, sigma, sigma, seed)
     return restore(displace(x, distance, interpolation, fill_mode, fill_value))

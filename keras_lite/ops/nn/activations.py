@@ -58,7 +58,7 @@ def selu(x: Tensor) -> Tensor:
 
 @op
 def gelu(x: Tensor, approximate: bool = True) -> Tensor:
-    """`x` times the normal distribution function of `x`, approximated with tanh by default."""
+    """`x` times the normal distribution function of `x`; `approximate` computes it with tanh."""
     return jax.nn.gelu(x) if approximate else kernels.gelu(floating(x))
 
 
@@ -165,7 +165,13 @@ def threshold(x: Tensor, threshold: float, default_value: float) -> Tensor:
 
 @op
 def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
-    """Probabilities from logits, summing to 1 over one axis, several, or all for `None`."""
+    """Probabilities from logits: `exp(x) / sum(exp(x))`.
+
+    They sum to 1 over `axis`, which is one axis, several, or `None` for all.
+
+    >>> ops.softmax(ops.array([[0.0, 0.0], [0.0, -np.inf]])).tolist()
+    [[0.5, 0.5], [1.0, 0.0]]
+    """
     probabilities = jax.nn.softmax(floating(x), as_axes(axis))
     axes = range(x.ndim) if axis is None else np.ravel(axis).tolist()
     return logits.put(probabilities, logits.Logits(x, tuple(a % x.ndim - x.ndim for a in axes)))
@@ -173,7 +179,7 @@ def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
 
 @op
 def log_softmax(x: Tensor, axis: Axis = -1) -> Tensor:
-    """`log(softmax(x))`, without underflow."""
+    """`log(softmax(x, axis))`, without underflow."""
     return jax.nn.log_softmax(floating(x), as_axes(axis))
 
 

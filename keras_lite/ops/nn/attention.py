@@ -28,11 +28,19 @@ def dot_product_attention(
 ) -> Tensor:
     """`softmax(scale * query · key + bias) · value`, over (batch, positions, heads, depth).
 
-    Keys and values may have fewer heads than queries, each serving a group. `bias` and the boolean
-    `mask` broadcast to (batch, heads, queries, keys); a query that sees no key gives the mean of
-    the values. A soft cap `c` turns the logits into `c * tanh(logits / c)`, before the bias.
-    `flash_attention` is None for the fastest valid kernel, False for the portable one, and True
-    for the vendor's or an error that says why it cannot serve.
+    Args:
+        query: What each position looks for. The result has as many positions and heads.
+        key, value: What the queries are compared with, and what is then averaged. They may have
+            fewer heads than `query`, each serving a group.
+        bias: Numbers to add to the logits, which broadcast to (batch, heads, queries, keys).
+        mask: Booleans that broadcast like `bias`, true where a query may see a key. A query that
+            sees no key gives the mean of the values.
+        scale: The factor on the dot products, by default `1 / sqrt(depth)`.
+        is_causal: Hides from each query the keys at later positions.
+        flash_attention: `None` for the fastest valid kernel, `False` for the portable one, and
+            `True` for the vendor's or an error that says why it cannot serve.
+        attn_logits_soft_cap: A cap `c` turns the logits into `c * tanh(logits / c)`, before the
+            bias.
     """
     q, k, v = (shapes.known(x.shape) for x in (query, key, value))
     if not (

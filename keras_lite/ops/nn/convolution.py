@@ -52,9 +52,20 @@ def conv(
     data_format: str | None = None,
     dilation_rate: Sizes = 1,
 ) -> Tensor:
-    """Correlate `inputs` with a kernel of shape (*window, channels, filters).
+    """Slide `kernel` over `inputs` and sum the products at each position, without flipping it.
 
-    A kernel with fewer channels than `inputs` splits channels and filters into equal groups.
+    Args:
+        inputs: A batch of shape `(batch, *space, channels)`, with one to three spatial axes.
+        kernel: Weights of shape `(*window, channels, filters)`. With fewer channels than `inputs`
+            has, channels and filters are split into equal groups.
+        strides: How far the window moves at a time: one number, or one for each spatial axis.
+        padding: "valid" uses only windows that lie wholly inside. "same" pads the edges, so that
+            each size becomes `ceil(size / stride)`.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+        dilation_rate: The distance between the cells that a window reads.
+
+    >>> ops.conv(ops.ones((1, 8, 8, 3)), ops.ones((3, 3, 3, 16))).shape
+    (1, 6, 6, 16)
     """
     inputs, kernel, strides, dilation = _prepared(inputs, kernel, strides, dilation_rate)
     padding = as_padding(padding)
@@ -77,7 +88,13 @@ def depthwise_conv(
     data_format: str | None = None,
     dilation_rate: Sizes = 1,
 ) -> Tensor:
-    """Correlate each channel with its own part of a kernel (*window, channels, multiplier)."""
+    """Correlate each channel with its own part of `kernel`, and keep the results apart.
+
+    Args:
+        kernel: Weights of shape `(*window, channels, multiplier)`. The result has
+            `channels * multiplier` channels.
+        inputs, strides, padding, data_format, dilation_rate: As in `conv`.
+    """
 
     def run(x: Tensor) -> Tensor:
         _require_channels(kernel.shape[-2:-1] == x.shape[-1:], x, kernel)
@@ -97,7 +114,13 @@ def separable_conv(
     data_format: str | None = None,
     dilation_rate: Sizes = 1,
 ) -> Tensor:
-    """A depthwise convolution, then one with a window of a single cell that mixes its channels."""
+    """A depthwise convolution, then one with a window of a single cell that mixes its channels.
+
+    Args:
+        depthwise_kernel: Weights of shape `(*window, channels, multiplier)`.
+        pointwise_kernel: Weights of shape `(1, ..., channels * multiplier, filters)`.
+        inputs, strides, padding, data_format, dilation_rate: As in `conv`.
+    """
     x = depthwise_conv(inputs, depthwise_kernel, strides, padding, data_format, dilation_rate)
     return conv(x, pointwise_kernel, 1, "valid", data_format, dilation_rate)
 
@@ -123,7 +146,16 @@ def conv_transpose(
     data_format: str | None = None,
     dilation_rate: Sizes = 1,
 ) -> Tensor:
-    """The transpose of `conv`, which enlarges, for a kernel (*window, filters, channels)."""
+    """The transpose of `conv`, which enlarges: each input cell adds a window to the output.
+
+    Args:
+        kernel: Weights of shape `(*window, filters, channels)`.
+        strides: How far apart the windows of neighbouring cells land.
+        padding: "valid" keeps all that the windows cover. "same" trims it to `size * stride`.
+        output_padding: Cells to add at the end of each axis, fewer than the stride. It chooses
+            among the sizes that `conv` would shrink to the size of `inputs`.
+        inputs, data_format, dilation_rate: As in `conv`.
+    """
     inputs, kernel, strides, dilation = _prepared(inputs, kernel, strides, dilation_rate)
     extras: Sequence[int | None] = [None] * len(strides)
     if output_padding is not None:

@@ -70,7 +70,10 @@ def class_logs(output: Tensor, from_logits: bool, axis: int) -> Tensor:
 
 @op
 def binary_crossentropy(target: Tensor, output: Tensor, from_logits: bool = False) -> Tensor:
-    """The cross-entropy of each probability (or logit) in `output` against its `target`."""
+    """The cross-entropy of each probability in `output` against its `target`.
+
+    With `from_logits`, `output` holds the scores before a sigmoid instead.
+    """
     _require_same_shape(target=target, output=output)
     dtype, (yes, no) = jnp.result_type(target, floating(output)), binary_logs(output, from_logits)
     target = target.astype(yes.dtype)
@@ -81,7 +84,10 @@ def binary_crossentropy(target: Tensor, output: Tensor, from_logits: bool = Fals
 def categorical_crossentropy(
     target: Tensor, output: Tensor, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
-    """The cross-entropy of `output` against a one-hot or soft `target`, classes along `axis`."""
+    """The cross-entropy of `output` against a one-hot or soft `target`, classes along `axis`.
+
+    `output` holds probabilities, or with `from_logits` the scores before a softmax.
+    """
     _require_same_shape(target=target, output=output)
     loss = -(target * class_logs(output, from_logits, axis)).sum(axis)
     return loss.astype(jnp.result_type(target, floating(output)))
@@ -91,7 +97,11 @@ def categorical_crossentropy(
 def sparse_categorical_crossentropy(
     target: Tensor, output: Tensor, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
-    """The cross-entropy of `output` against class numbers, which must be in range."""
+    """The cross-entropy of `output` against the class numbers in `target`, which must be in range.
+
+    `output` holds probabilities, or with `from_logits` the scores before a softmax. Its classes lie
+    along `axis`.
+    """
     logs = jnp.moveaxis(class_logs(output, from_logits, axis), axis, -1)
     if target.ndim == output.ndim and 1 in (target.shape[-1], target.shape[axis]):
         target = target.squeeze(axis if target.shape[axis] == 1 else -1)

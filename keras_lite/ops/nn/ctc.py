@@ -46,9 +46,15 @@ def ctc_loss(
     output_length: Tensor,
     mask_index: int = 0,
 ) -> Tensor:
-    """Each row's negative log-likelihood of `target` under logits (batch, frames, classes).
+    """Each row's negative log-likelihood of `target`, over all ways to align it with the frames.
 
-    `mask_index` is the blank class. A target that cannot fit its frames costs about 1e5.
+    A target that cannot fit its frames costs about 1e5.
+
+    Args:
+        target: Class numbers of shape `(batch, labels)`.
+        output: Logits of shape `(batch, frames, classes)`.
+        target_length, output_length: How many labels and frames of each row are not padding.
+        mask_index: The blank class, which stands for "no label here".
     """
     blank, count = _blank(output, mask_index), output.shape[-1]
     labelled = _inside("target_length", target_length, target)
@@ -93,9 +99,15 @@ def ctc_decode(
 ) -> tuple[Tensor, Tensor]:
     """Decode logits into labels (paths, batch, frames), padded with -1, and scores (batch, paths).
 
-    "greedy" takes each frame's best class, joins repeats if `merge_repeated`, and scores minus the
-    sum of the best logits. "beam_search" gives the `top_paths` likeliest labellings and their
-    log-probabilities. `mask_index` is the blank class; `None` means the last one.
+    Args:
+        inputs: Logits of shape `(batch, frames, classes)`.
+        sequence_lengths: How many frames of each row are not padding.
+        strategy: "greedy" takes each frame's best class, and scores minus the sum of the best
+            logits. "beam_search" gives the likeliest labellings and their log-probabilities.
+        beam_width: How many candidates the beam search keeps after each frame.
+        top_paths: How many labellings the beam search returns.
+        merge_repeated: Whether "greedy" joins a run of one class into one label.
+        mask_index: The blank class; `None` means the last one.
     """
     blank, logits = _blank(inputs, mask_index), widened(inputs)
     live = _inside("sequence_lengths", sequence_lengths, inputs)

@@ -41,7 +41,14 @@ def _sparse_indicators(
 def one_hot(
     x: Tensor, num_classes: int, axis: int = -1, dtype: DType = None, sparse: bool = False
 ) -> Tensor:
-    """A new `axis` with a 1 at each class number in `x`; one out of range gives only zeros."""
+    """A new `axis` with a 1 at each class number in `x`; one out of range gives only zeros.
+
+    That axis has the size `num_classes`. The result is floating unless `dtype` says otherwise, and
+    with `sparse` it is a sparse tensor.
+
+    >>> ops.one_hot(ops.array([2, 0]), 3).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
     axis = _class_axis(x, axis)
     if sparse:
         return _sparse_indicators(x, jnp.ones(x.shape, bool), num_classes, axis, dtype)
@@ -58,7 +65,13 @@ def multi_hot(
     sparse: bool = False,
     **kwargs: Any,
 ) -> Tensor:
-    """A 1 for each class that a row of `inputs` holds. `num_tokens` also names the count."""
+    """A 1 for each class that a row of `inputs` holds, and a 0 for the others.
+
+    Args:
+        inputs: Class numbers: a vector, or a batch of them.
+        num_classes: How many classes there are. `num_tokens` is another name for it.
+        axis, dtype, sparse: As in `one_hot`.
+    """
     num_classes = kwargs.pop("num_tokens", num_classes)
     no_more("multi_hot", kwargs)
     if num_classes is None:
@@ -78,6 +91,6 @@ def multi_hot(
 
 @op
 def polar(abs_: Tensor, angle: Tensor) -> Tensor:
-    """The complex numbers with the given magnitudes and angles, in radians."""
+    """The complex numbers with the magnitudes `abs_` and the phases `angle`, in radians."""
     abs_, angle = widened(abs_), widened(angle)
     return jax.lax.complex(abs_ * jnp.cos(angle), abs_ * jnp.sin(angle))

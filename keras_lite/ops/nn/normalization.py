@@ -38,7 +38,7 @@ def _along(values: Tensor | None, x: Tensor, axis: Axis) -> Tensor | None:
 def moments(
     x: Tensor, axes: Axis, keepdims: bool = False, synchronized: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """The mean and the population variance over `axes`.
+    """The mean and the population variance over `axes`, which `keepdims` leaves with size 1.
 
     They cover all devices that hold a part of `x`, so they are always `synchronized`.
     """
@@ -61,7 +61,14 @@ def batch_normalization(
     scale: Tensor | None = None,
     epsilon: float = 0.001,
 ) -> Tensor:
-    """`(x - mean) / sqrt(variance + epsilon) * scale + offset`, with vectors along `axis`."""
+    """`(x - mean) / sqrt(variance + epsilon) * scale + offset`, with vectors along `axis`.
+
+    Args:
+        mean, variance: The statistics, with one entry for each position along `axis`.
+        axis: The axis of the features or channels.
+        offset, scale: Vectors like `mean`, or `None` to leave that step out.
+        epsilon: Keeps the divisor above zero.
+    """
     if isinstance(axis, int) and -x.ndim <= axis < x.ndim:
         mean, variance, scale, offset = jax.tree.map(jnp.ravel, (mean, variance, scale, offset))
         return norm.by_moments(x, axis % x.ndim, mean, variance, scale, offset, epsilon)
@@ -81,7 +88,11 @@ def layer_normalization(
 ) -> Tensor:
     """Standardize `x` over `axis`, then scale by `gamma` and shift by `beta`.
 
-    With `rms_scaling`, `x` is divided by its standard deviation but neither centred nor shifted.
+    Args:
+        gamma, beta: One number for each position along `axis`, or `None` to leave that step out.
+        axis: The axis or axes that the mean and the variance are taken over.
+        epsilon: Is added to the variance; `None` means `config.epsilon()`.
+        rms_scaling: Divides `x` by its standard deviation, but neither centres nor shifts it.
     """
     wide, epsilon = widened(x), _or_default(epsilon)
     gamma, beta = _along(gamma, x, axis), _along(beta, x, axis)
@@ -97,7 +108,10 @@ def layer_normalization(
 def rms_normalization(
     x: Tensor, scale: Tensor | None = None, axis: Axis = -1, epsilon: float | None = None
 ) -> Tensor:
-    """Divide `x` by its root mean square over `axis`, and multiply by `scale`."""
+    """Divide `x` by its root mean square over `axis`, and multiply by `scale`.
+
+    `epsilon` is added to the mean square; `None` means `config.epsilon()`.
+    """
     y = norm.by_example(widened(x), as_axes(axis), scale, None, _or_default(epsilon), centre=False)
     return y.astype(floating(x).dtype)
 
@@ -106,7 +120,7 @@ def rms_normalization(
 def normalize(x: Tensor, axis: Axis = -1, order: int = 2, epsilon: float | None = None) -> Tensor:
     """Divide `x` by its norm over `axis`, or by `epsilon` where that is larger.
 
-    Order 2 is Euclidean over any axes; another order over two axes is that matrix norm.
+    An `order` of 2 is Euclidean over any axes; another one over two axes is that matrix norm.
     """
     order, wide = positive_int("order", order), widened(jnp.atleast_1d(x))
     if order == 2:

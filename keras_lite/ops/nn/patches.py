@@ -30,7 +30,11 @@ def _divided(size: int, divisor: int, what: str) -> int:
 def unfold(
     x: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
 ) -> Tensor:
-    """The patches of channels-first images, as (batch, channels * cells of a patch, patches)."""
+    """The patches of channels-first images, as `(batch, channels * cells of a patch, patches)`.
+
+    A patch has `kernel_size` cells that lie `dilation` apart, and patches start `stride` apart.
+    `padding` zeros are first added on each side. Each is one number or `(height, width)`.
+    """
     _require_axes(x, 4)
     window, rates = int_tuple("kernel_size", kernel_size, 2), int_tuple("dilation", dilation, 2)
     x = windows.pad(jnp.moveaxis(x, 1, -1), [(n, n) for n in int_tuple("padding", padding, 2, 0)])
@@ -49,7 +53,12 @@ def fold(
     padding: Sizes = 0,
     stride: Sizes = 1,
 ) -> Tensor:
-    """Put patches from `unfold` back into images of `output_size`, adding where they overlap."""
+    """Put patches from `unfold` back into images of `output_size`, adding where they overlap.
+
+    Args:
+        output_size: The `(height, width)` of the images.
+        kernel_size, dilation, padding, stride: The values that `unfold` had.
+    """
     _require_axes(x, 3)
     height, width = int_tuple("kernel_size", kernel_size, 2)
     shape = (x.shape[0], _divided(x.shape[1], height * width, "second axis"))
@@ -68,7 +77,10 @@ def fold(
 
 @op
 def depth_to_space(x: Tensor, block_size: int, data_format: str = "channels_last") -> Tensor:
-    """Enlarge images `block_size` times, filling each block of cells from the channels."""
+    """Enlarge images `block_size` times, filling each block of cells from the channels.
+
+    `x` is a batch, and `data_format` is "channels_last" or "channels_first".
+    """
     _require_axes(x, 4)
     n = positive_int("block_size", block_size)
     if resolve_data_format(data_format) == "channels_last":
@@ -84,7 +96,10 @@ def depth_to_space(x: Tensor, block_size: int, data_format: str = "channels_last
 
 @op
 def space_to_depth(x: Tensor, block_size: int, data_format: str = "channels_last") -> Tensor:
-    """Shrink images `block_size` times, moving each block of cells into the channels."""
+    """Shrink images `block_size` times, moving each block of cells into the channels.
+
+    `x` is a batch, and `data_format` is "channels_last" or "channels_first".
+    """
     _require_axes(x, 4)
     n, last = (
         positive_int("block_size", block_size),

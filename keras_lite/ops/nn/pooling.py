@@ -51,7 +51,16 @@ def max_pool(
     padding: str = "valid",
     data_format: str | None = None,
 ) -> Tensor:
-    """The maximum of each window. `strides` defaults to `pool_size`."""
+    """The maximum of each window, for each channel.
+
+    Args:
+        inputs: A batch of shape `(batch, *space, channels)`, with one to three spatial axes.
+        pool_size: The size of a window: one number, or one for each spatial axis.
+        strides: How far the window moves at a time, by default `pool_size`.
+        padding: "valid" uses only windows that lie wholly inside. "same" pads the edges, so that
+            each size becomes `ceil(size / stride)`.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     return _pool(kernels.max_pool, inputs, pool_size, strides, padding, data_format)
 
 
@@ -63,7 +72,16 @@ def average_pool(
     padding: str = "valid",
     data_format: str | None = None,
 ) -> Tensor:
-    """The mean of each window, padding left out. `strides` defaults to `pool_size`."""
+    """The mean of each window, for each channel. Padding does not count towards it.
+
+    Args:
+        inputs: A batch of shape `(batch, *space, channels)`, with one to three spatial axes.
+        pool_size: The size of a window: one number, or one for each spatial axis.
+        strides: How far the window moves at a time, by default `pool_size`.
+        padding: "valid" uses only windows that lie wholly inside. "same" pads the edges, so that
+            each size becomes `ceil(size / stride)`.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+    """
     return _pool(kernels.average_pool, inputs, pool_size, strides, padding, data_format)
 
 
@@ -89,7 +107,10 @@ def _adaptive(
 def adaptive_average_pool(
     inputs: Tensor, output_size: Sizes, data_format: str | None = None
 ) -> Tensor:
-    """The means of evenly spread windows, sized so that the result has `output_size`."""
+    """The means of evenly spread windows, sized so that the result has `output_size`.
+
+    `inputs` and `data_format` are as in `max_pool`.
+    """
 
     def mean(windows: Tensor, axis: int, real: Tensor) -> Tensor:
         return windows.mean(axis, where=real)
@@ -99,7 +120,10 @@ def adaptive_average_pool(
 
 @op
 def adaptive_max_pool(inputs: Tensor, output_size: Sizes, data_format: str | None = None) -> Tensor:
-    """The maxima of evenly spread windows, sized so that the result has `output_size`."""
+    """The maxima of evenly spread windows, sized so that the result has `output_size`.
+
+    `inputs` and `data_format` are as in `max_pool`.
+    """
 
     def first_maximum(windows: Tensor, axis: int, real: Tensor) -> Tensor:
         return jnp.take_along_axis(windows, windows.argmax(axis, keepdims=True), axis).squeeze(axis)

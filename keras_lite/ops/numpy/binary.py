@@ -225,7 +225,7 @@ def bitwise_and(x: Tensor, y: Tensor) -> Tensor:
 
 @op
 def bitwise_or(x: Tensor, y: Tensor) -> Tensor:
-    """The bits that are set in either."""
+    """The bits that are set in `x` or in `y`."""
     return jnp.bitwise_or(x, y)
 
 
@@ -277,7 +277,7 @@ def divide_no_nan(x1: Tensor, x2: Tensor) -> Tensor:
 def isclose(
     x1: Tensor, x2: Tensor, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
 ) -> Tensor:
-    """`abs(x1 - x2) <= atol + rtol * abs(x2)`."""
+    """`abs(x1 - x2) <= atol + rtol * abs(x2)`. With `equal_nan`, two NaNs are close too."""
     return jnp.isclose(x1, x2, rtol, atol, equal_nan)
 
 
@@ -285,5 +285,5 @@ def isclose(
 def allclose(
     x1: Tensor, x2: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
-    """Whether `isclose` holds everywhere."""
+    """Whether `isclose(x1, x2, rtol, atol, equal_nan)` holds everywhere."""
     return jnp.allclose(x1, x2, rtol, atol, equal_nan)

@@ -24,28 +24,47 @@ __all__ = [
 
 @op
 def array(x: Operand, dtype: DType = None) -> Tensor:
-    """A tensor with a copy of the values in `x`."""
+    """A tensor with a copy of the values in `x`, converted to `dtype` if that is given.
+
+    >>> ops.array([[1, 2], [3, 4]], "float32").tolist()
+    [[1.0, 2.0], [3.0, 4.0]]
+    """
     return jnp.array(to_dense(to_tensor(x, dtype)))
 
 
 def zeros(shape: Shape, dtype: DType = None) -> Tensor:
-    """A tensor of zeros."""
+    """A tensor of `shape` that holds zeros.
+
+    Without a `dtype` it has the default floating one, usually float32.
+
+    >>> ops.zeros((2, 3), "int32").tolist()
+    [[0, 0, 0], [0, 0, 0]]
+    """
     return full(shape, 0, dtype)
 
 
 def ones(shape: Shape, dtype: DType = None) -> Tensor:
-    """A tensor of ones."""
+    """A tensor of `shape` that holds ones.
+
+    Without a `dtype` it has the default floating one, usually float32.
+
+    >>> ops.ones((2,)).tolist()
+    [1.0, 1.0]
+    """
     return full(shape, 1, dtype)
 
 
 def empty(shape: Shape, dtype: DType = None) -> Tensor:
-    """A tensor whose values are not meant to be read; they are zeros."""
+    """A tensor of `shape` and `dtype` whose values are not meant to be read; they are zeros."""
     return zeros(shape, dtype)
 
 
 @op
 def full(shape: Shape, fill_value: Operand, dtype: DType = None) -> Tensor:
-    """A tensor with `fill_value` everywhere."""
+    """A tensor of `shape` with `fill_value` everywhere.
+
+    Without a `dtype` it has the default floating one, usually float32.
+    """
     if isinstance(shape, (list, tuple)) and any(n is None for n in shape):
         raise ValueError(
             f"The shape {tuple(shape)} has an unknown size; use `ops.zeros_like` or "
@@ -56,40 +75,49 @@ def full(shape: Shape, fill_value: Operand, dtype: DType = None) -> Tensor:
 
 @op
 def zeros_like(x: Tensor, dtype: DType = None) -> Tensor:
-    """Zeros in the shape and the dtype of `x`."""
+    """Zeros in the shape of `x`, and in its dtype unless `dtype` names another."""
     return jnp.zeros_like(x, requested(dtype))
 
 
 @op
 def ones_like(x: Tensor, dtype: DType = None) -> Tensor:
-    """Ones in the shape and the dtype of `x`."""
+    """Ones in the shape of `x`, and in its dtype unless `dtype` names another."""
     return jnp.ones_like(x, requested(dtype))
 
 
 @op
 def empty_like(x: Tensor, dtype: DType = None) -> Tensor:
-    """`empty` in the shape and the dtype of `x`."""
+    """`empty` in the shape of `x`, and in its dtype unless `dtype` names another."""
     return zeros_like(x, dtype)
 
 
 @op
 def full_like(x: Tensor, fill_value: Operand, dtype: DType = None) -> Tensor:
-    """`fill_value` in the shape and the dtype of `x`."""
+    """`fill_value` in the shape of `x`, and in its dtype unless `dtype` names another."""
     return jnp.full_like(x, fill_value, requested(dtype))
 
 
 def eye(N: int, M: int | None = None, k: int = 0, dtype: DType = None) -> Tensor:
-    """An `N` by `M` matrix with ones on diagonal `k` and zeros elsewhere."""
+    """An `N` by `M` matrix with ones on diagonal `k` and zeros elsewhere.
+
+    Without a `dtype` it has the default floating one, usually float32.
+    """
     return jnp.eye(N, M, k, jax_dtype(dtype))
 
 
 def identity(n: int, dtype: DType = None) -> Tensor:
-    """The `n` by `n` identity matrix."""
+    """The `n` by `n` identity matrix.
+
+    Without a `dtype` it has the default floating one, usually float32.
+    """
     return eye(n, dtype=dtype)
 
 
 def tri(N: int, M: int | None = None, k: int = 0, dtype: DType = None) -> Tensor:
-    """An `N` by `M` matrix with ones on and below diagonal `k`."""
+    """An `N` by `M` matrix with ones on and below diagonal `k`.
+
+    Without a `dtype` it has the default floating one, usually float32.
+    """
     return jnp.tri(N, M, k, jax_dtype(dtype))
 
 
@@ -106,7 +134,13 @@ def _arange_spec(start: Any, stop: Any = None, step: Any = None, dtype: DType = 
 def arange(
     start: Operand, stop: Operand = None, step: Operand = None, dtype: DType = None
 ) -> Tensor:
-    """Numbers `step` apart, from `start` to just before `stop`; or from 0 to before `start`."""
+    """Numbers `step` apart, from `start` to just before `stop`; or from 0 to before `start`.
+
+    Without a `dtype`, whole-number arguments give integers and any float gives floats.
+
+    >>> ops.arange(2, 10, 3).tolist()
+    [2, 5, 8]
+    """
     return jnp.arange(start, stop, step, jax_dtype(_range_dtype((start, stop, step), dtype)))
 
 
@@ -120,7 +154,16 @@ def linspace(
     dtype: DType = None,
     axis: int = 0,
 ) -> Any:
-    """`num` evenly spaced numbers from `start` to `stop`, and with `retstep` their spacing."""
+    """`num` evenly spaced numbers from `start` to `stop`.
+
+    Args:
+        start, stop: The two ends. Tensors give one series for each of their elements.
+        num: How many numbers to make.
+        endpoint: With `False` the numbers end one step short of `stop`.
+        retstep: Makes the result a pair: the numbers and the distance between them.
+        dtype: The result's dtype, which is floating by default.
+        axis: Where the new axis goes, if `start` and `stop` have axes of their own.
+    """
     return jnp.linspace(start, stop, num, endpoint, retstep, requested(dtype), axis)
 
 
@@ -134,7 +177,16 @@ def logspace(
     dtype: DType = None,
     axis: int = 0,
 ) -> Tensor:
-    """`base ** linspace(start, stop, num)`."""
+    """`base ** linspace(start, stop, num)`.
+
+    Args:
+        start, stop: The exponents at the two ends.
+        num: How many numbers to make.
+        endpoint: With `False` the numbers end one step short of `stop`.
+        base: The number that is raised to each exponent.
+        dtype: The result's dtype, which is floating by default.
+        axis: Where the new axis goes, if `start` and `stop` have axes of their own.
+    """
     return jnp.logspace(start, stop, num, endpoint, base, requested(dtype), axis)
 
 
@@ -147,13 +199,24 @@ def geomspace(
     dtype: DType = None,
     axis: int = 0,
 ) -> Tensor:
-    """`num` numbers from `start` to `stop`, each a constant multiple of the one before."""
+    """`num` numbers from `start` to `stop`, each a constant multiple of the one before.
+
+    Args:
+        start, stop: The two ends, neither of which may be zero.
+        num: How many numbers to make.
+        endpoint: With `False` the numbers end one step short of `stop`.
+        dtype: The result's dtype, which is floating by default.
+        axis: Where the new axis goes, if `start` and `stop` have axes of their own.
+    """
     return jnp.geomspace(start, stop, num, endpoint, requested(dtype), axis)
 
 
 @op
 def meshgrid(*x: Tensor, indexing: str = "xy") -> list[Tensor]:
-    """The coordinates of a grid's points; "xy" swaps the first two axes and "ij" does not."""
+    """The coordinates of a grid's points, as one tensor for each of the vectors in `x`.
+
+    With `indexing="ij"` the grid's axes follow the order of the vectors; "xy" swaps the first two.
+    """
     if len(x) < 2:
         raise ValueError(f"`meshgrid` got {len(x)} tensors; pass at least two.")
     return list(jnp.meshgrid(*map(jnp.ravel, x), indexing=indexing))
@@ -161,7 +224,10 @@ def meshgrid(*x: Tensor, indexing: str = "xy") -> list[Tensor]:
 
 @op
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
-    """The matrix whose columns are the powers 0 to `N - 1` of `x`, the highest first."""
+    """The matrix whose columns are the powers 0 to `N - 1` of `x`, the highest first.
+
+    With `increasing` the power 0 comes first instead. `N` defaults to the length of `x`.
+    """
     return jnp.vander(x, N, increasing)
 
 

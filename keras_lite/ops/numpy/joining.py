@@ -20,7 +20,13 @@ __all__ = [
 
 @op(sparse=True)
 def concatenate(xs: Tensors, axis: int = 0) -> Tensor:
-    """`xs` joined along an existing axis. The result is sparse if they all are."""
+    """`xs` joined along `axis`, which they already have. The result is sparse if they all are.
+
+    Their other axes must be equal in size.
+
+    >>> ops.concatenate([ops.ones((2, 3)), ops.zeros((2, 1))], axis=1).shape
+    (2, 4)
+    """
     if xs and all(map(is_sparse, xs)):
         return sparse.library().bcoo_concatenate(xs, dimension=axis % xs[0].ndim)
     return logits.moved(lambda *xs: jnp.concatenate(xs, axis), *map(to_dense, xs))
@@ -34,7 +40,11 @@ def append(x1: Tensor, x2: Tensor, axis: int | None = None) -> Tensor:
 
 @op
 def stack(x: Tensors, axis: int = 0) -> Tensor:
-    """Tensors of one shape, joined along a new axis."""
+    """Tensors of one shape, joined along a new axis at the position `axis`.
+
+    >>> ops.stack([ops.ones((3,)), ops.zeros((3,))], axis=1).shape
+    (3, 2)
+    """
     return logits.moved(lambda *xs: jnp.stack(xs, axis), *x)
 
 
@@ -64,29 +74,38 @@ def column_stack(xs: Tensors) -> Tensor:
 
 @op
 def split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    """`x` cut into a number of equal parts, or at a list of positions."""
+    """A list of the parts of `x`, cut along `axis`.
+
+    `indices_or_sections` is a number of equal parts, or a list of the positions at which to cut.
+
+    >>> [part.tolist() for part in ops.split(ops.arange(5), [1, 3])]
+    [[0], [1, 2], [3, 4]]
+    """
     return jnp.split(x, indices_or_sections, axis)
 
 
 @op
 def array_split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    """`split`, where the first parts are one longer if the size does not divide evenly."""
+    """`split` along `axis` that also takes an `indices_or_sections` that does not divide evenly.
+
+    The first parts are then one longer than the others.
+    """
     return jnp.array_split(x, indices_or_sections, axis)
 
 
 @op
 def vsplit(x: Tensor, indices_or_sections: Any) -> list[Tensor]:
-    """`split` along the first axis."""
+    """`split(x, indices_or_sections)` along the first axis."""
     return jnp.vsplit(x, indices_or_sections)
 
 
 @op
 def hsplit(x: Tensor, indices_or_sections: Any) -> list[Tensor]:
-    """`split` along the second axis, or along the only one."""
+    """`split(x, indices_or_sections)` along the second axis, or along the only one."""
     return jnp.hsplit(x, indices_or_sections)
 
 
 @op
 def dsplit(x: Tensor, indices_or_sections: Any) -> list[Tensor]:
-    """`split` along the third axis."""
+    """`split(x, indices_or_sections)` along the third axis."""
     return jnp.dsplit(x, indices_or_sections)

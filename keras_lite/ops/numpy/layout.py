@@ -48,7 +48,11 @@ def _reshape_spec(x: KerasTensor, newshape: Shape) -> Any:
 
 @op(spec=_reshape_spec, sparse=True)
 def reshape(x: Tensor, newshape: Shape) -> Tensor:
-    """`x` in another shape, of which one size may be -1 for "what is left"."""
+    """`x` in the shape `newshape`, of which one size may be -1 for "what is left".
+
+    >>> ops.reshape(ops.arange(6), (2, -1)).tolist()
+    [[0, 1, 2], [3, 4, 5]]
+    """
     return logits.pass_on(x, x.reshape(newshape))
 
 
@@ -60,7 +64,12 @@ def ravel(x: Tensor) -> Tensor:
 
 @op(sparse=True)
 def expand_dims(x: Tensor, axis: Axis) -> Tensor:
-    """`x` with a new axis of size 1 at each position in `axis`."""
+    """`x` with a new axis of size 1 at each position in `axis`.
+
+    >>> image = ops.zeros((28, 28))
+    >>> ops.expand_dims(image, 0).shape, ops.expand_dims(image, -1).shape
+    ((1, 28, 28), (28, 28, 1))
+    """
     return logits.pass_on(x, sparse.lifted(lambda x: jnp.expand_dims(x, axis), x))
 
 
@@ -74,7 +83,7 @@ def _squeeze_spec(x: KerasTensor, axis: Axis = None) -> Any:
 
 @op(spec=_squeeze_spec, sparse=True)
 def squeeze(x: Tensor, axis: Axis = None) -> Tensor:
-    """`x` without the given axes of size 1, or without all of them."""
+    """`x` without the axes of size 1 that `axis` names, or without all of them for `None`."""
     return logits.pass_on(x, sparse.lifted(lambda x: jnp.squeeze(x, axis), x))
 
 
@@ -86,13 +95,13 @@ def transpose(x: Tensor, axes: Axis = None) -> Tensor:
 
 @op
 def swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor:
-    """`x` with two axes exchanged."""
+    """`x` with `axis1` and `axis2` exchanged."""
     return logits.moved(lambda x: jnp.swapaxes(x, axis1, axis2), x)
 
 
 @op
 def moveaxis(x: Tensor, source: Axis, destination: Axis) -> Tensor:
-    """`x` with some axes moved and the others kept in order."""
+    """`x` with the axes at `source` moved to `destination`, and the others kept in order."""
     return logits.moved(lambda x: jnp.moveaxis(x, source, destination), x)
 
 
@@ -108,7 +117,7 @@ def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
 
 @op
 def flip(x: Tensor, axis: Axis = None) -> Tensor:
-    """`x` reversed along the given axes, or along all."""
+    """`x` reversed along `axis`, which is one axis, several, or `None` for all."""
     return logits.moved(lambda x: jnp.flip(x, axis), x)
 
 
@@ -146,7 +155,10 @@ def _repeat_spec(x: KerasTensor, repeats: Any, axis: int | None = None) -> Any:
 
 @op(spec=_repeat_spec)
 def repeat(x: Tensor, repeats: Any, axis: int | None = None) -> Tensor:
-    """Each element `repeats` times in a row; there may be one count per element."""
+    """Each element `repeats` times in a row; there may be one count per element.
+
+    It repeats along `axis`, or flattens `x` first if that is `None`.
+    """
     return jnp.repeat(x, np.array(repeats) if isinstance(repeats, (list, tuple)) else repeats, axis)
 
 
@@ -160,7 +172,15 @@ def tile(x: Tensor, repeats: Any) -> Tensor:
 def pad(
     x: Tensor, pad_width: Any, mode: str = "constant", constant_values: Operand = None
 ) -> Tensor:
-    """`x` with `(before, after)` more places on each axis, filled as NumPy's `mode` says."""
+    """`x` with more places at the ends of its axes.
+
+    `pad_width` has a pair `(before, after)` for each axis. The `mode` "constant" fills them with
+    `constant_values`, or with zeros. "reflect" mirrors `x` without repeating its edge, "symmetric"
+    does repeat it, and NumPy's other modes work too.
+
+    >>> ops.pad(ops.array([1, 2, 3]), [(2, 1)]).tolist()
+    [0, 0, 1, 2, 3, 0]
+    """
     if constant_values is None:
         return jnp.pad(x, pad_width, mode)
     if mode != "constant":
@@ -170,7 +190,7 @@ def pad(
 
 @op
 def view(x: Tensor, dtype: DType = None) -> Tensor:
-    """The bytes of `x` read as another dtype, which rescales the last axis if widths differ."""
+    """The bytes of `x` read as `dtype`, which rescales the last axis if the widths differ."""
     return x.view(requested(dtype) or x.dtype)
 
 
@@ -200,7 +220,10 @@ def _diagonal_spec(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
 
 @op(spec=_diagonal_spec)
 def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """The diagonals across two axes, which give way to one new last axis."""
+    """The diagonals across `axis1` and `axis2`, which give way to one new last axis.
+
+    A positive `offset` picks one above the main diagonal, and a negative one below.
+    """
     return jnp.diagonal(x, offset, axis1, axis2)
 
 

@@ -20,7 +20,13 @@ __all__ = [
 
 @op(sparse=True)
 def matmul(x1: Tensor, x2: Tensor) -> Tensor:
-    """The matrix product over the last two axes. Two int8 operands give int32."""
+    """The matrix product over the last two axes. Two int8 operands give int32.
+
+    Shapes `(..., n, k)` and `(..., k, m)` give `(..., n, m)`, and the leading axes broadcast.
+
+    >>> ops.matmul(ops.ones((5, 2, 3)), ops.ones((3, 4))).shape
+    (5, 2, 4)
+    """
     wide = jnp.int32 if x1.dtype == x2.dtype == jnp.int8 else None
     return sparse.lifted(lambda a, b: jnp.matmul(a, b, preferred_element_type=wide), x1, x2)
 
@@ -44,7 +50,14 @@ def _einsum_spec(subscripts: str, *operands: Any, **kwargs: Any) -> Any:
 
 @op(spec=_einsum_spec)
 def einsum(subscripts: str, *operands: Tensor, **kwargs: Any) -> Tensor:
-    """The sum of products that `subscripts` spells, such as "ij,jk->ik". int8 gives int32."""
+    """The sum of products that `subscripts` spells, such as "ij,jk->ik". int8 gives int32.
+
+    Before the arrow, each of the `operands` has one letter for each of its axes. Letters that do
+    not come again after the arrow are summed over.
+
+    >>> ops.einsum("bqd,bkd->bqk", ops.ones((2, 5, 8)), ops.ones((2, 7, 8))).shape
+    (2, 5, 7)
+    """
     if all(x.dtype == jnp.int8 for x in operands):
         kwargs.setdefault("preferred_element_type", jnp.int32)
     return jnp.einsum(subscripts, *operands, **kwargs)
@@ -58,7 +71,11 @@ def dot(x1: Tensor, x2: Tensor) -> Tensor:
 
 @op
 def tensordot(x1: Tensor, x2: Tensor, axes: Any = 2) -> Tensor:
-    """The sum of products over two lists of axes, or over a count of trailing and leading ones."""
+    """The sum of products over pairs of axes of `x1` and `x2`.
+
+    `axes` is a list of axes for each of them, or a count of trailing axes of `x1` to pair with
+    leading ones of `x2`.
+    """
     return jnp.tensordot(x1, x2, axes)
 
 
@@ -95,7 +112,10 @@ def cross(
     axisc: int = -1,
     axis: int | None = None,
 ) -> Tensor:
-    """The cross product of the vectors along `axisa` and `axisb`; `axis` sets all three axes."""
+    """The cross product of the vectors along `axisa` of `x1` and `axisb` of `x2`.
+
+    The resulting vectors lie along `axisc`. `axis` sets all three at once.
+    """
     return jnp.cross(x1, x2, axisa, axisb, axisc, axis)
 
 
@@ -107,7 +127,10 @@ def correlate(x1: Tensor, x2: Tensor, mode: str = "valid") -> Tensor:
 
 @op
 def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """The sums of the diagonals across two axes."""
+    """The sums of the diagonals across `axis1` and `axis2`.
+
+    A positive `offset` picks one above the main diagonal, and a negative one below.
+    """
     return jnp.trace(x, offset, axis1, axis2)
 
 

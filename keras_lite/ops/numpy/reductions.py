@@ -22,13 +22,26 @@ __all__ = [
 
 @op(sparse=True)
 def sum(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The sum."""
+    """The sum.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+
+    >>> x = ops.array([[1, 2], [3, 4]])
+    >>> int(ops.sum(x)), ops.sum(x, axis=0).tolist()
+    (10, [4, 6])
+    """
     return sparse.total(x, axis, keepdims) if is_sparse(x) else jnp.sum(x, axis, keepdims=keepdims)
 
 
 @op(sparse=True)
 def mean(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The arithmetic mean."""
+    """The arithmetic mean.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+
+    >>> ops.mean(ops.array([[1, 2], [3, 4]]), axis=1, keepdims=True).tolist()
+    [[1.5], [3.5]]
+    """
     if not is_sparse(x):
         return jnp.mean(floating(x), as_axes(axis), keepdims=keepdims)
     total = sparse.total(floating(x), axis, keepdims)
@@ -37,7 +50,10 @@ def mean(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
 
 @op
 def prod(x: Tensor, axis: Axis = None, keepdims: bool = False, dtype: DType = None) -> Tensor:
-    """The product."""
+    """The product, computed in `dtype` if that is given.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.prod(x, axis, requested(dtype), keepdims=keepdims)
 
 
@@ -45,7 +61,10 @@ def prod(x: Tensor, axis: Axis = None, keepdims: bool = False, dtype: DType = No
 def max(
     x: Tensor, axis: Axis = None, keepdims: bool = False, initial: float | None = None
 ) -> Tensor:
-    """The greatest value, counting `initial` as one of them."""
+    """The greatest value, counting `initial` as one of them.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.max(x, axis, keepdims=keepdims, initial=initial)
 
 
@@ -53,115 +72,147 @@ def max(
 def min(
     x: Tensor, axis: Axis = None, keepdims: bool = False, initial: float | None = None
 ) -> Tensor:
-    """The least value, counting `initial` as one of them."""
+    """The least value, counting `initial` as one of them.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.min(x, axis, keepdims=keepdims, initial=initial)
 
 
 @op
 def all(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """Whether every value is nonzero."""
+    """Whether every value is nonzero.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.all(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def any(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """Whether some value is nonzero."""
+    """Whether some value is nonzero.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.any(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def argmax(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The position of the first greatest value."""
+    """The position of the first greatest value.
+
+    It counts along `axis`, or in the flattened `x` for `None`. `keepdims` leaves that axis with
+    size 1.
+
+    >>> ops.argmax(ops.array([[0.1, 0.7, 0.2], [0.5, 0.3, 0.2]]), axis=-1).tolist()
+    [1, 0]
+    """
     return jnp.argmax(x, axis, keepdims=keepdims)
 
 
 @op
 def argmin(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The position of the first least value."""
+    """The position of the first least value.
+
+    It counts along `axis`, or in the flattened `x` for `None`. `keepdims` leaves that axis with
+    size 1.
+    """
     return jnp.argmin(x, axis, keepdims=keepdims)
 
 
 @op
 def ptp(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The distance from the least value to the greatest."""
+    """The distance from the least value to the greatest.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.ptp(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def std(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The standard deviation, dividing by the count."""
+    """The standard deviation, dividing by the count.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.std(floating(x), as_axes(axis), keepdims=keepdims)
 
 
 @op
 def var(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The variance, dividing by the count."""
+    """The variance, dividing by the count.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.var(floating(x), as_axes(axis), keepdims=keepdims)
 
 
 @op
 def median(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The middle value, or the mean of the middle two."""
+    """The middle value, or the mean of the middle two.
+
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.median(floating(x), as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanargmax(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`argmax` without the NaNs; -1 if nothing else is there."""
+    """`argmax(x, axis, keepdims)` without the NaNs; -1 if nothing else is there."""
     return jnp.nanargmax(x, axis, keepdims=keepdims)
 
 
 @op
 def nanargmin(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`argmin` without the NaNs; -1 if nothing else is there."""
+    """`argmin(x, axis, keepdims)` without the NaNs; -1 if nothing else is there."""
     return jnp.nanargmin(x, axis, keepdims=keepdims)
 
 
 @op
 def nanmax(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`max` without the NaNs."""
+    """`max(x, axis, keepdims)` without the NaNs."""
     return jnp.nanmax(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanmin(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`min` without the NaNs."""
+    """`min(x, axis, keepdims)` without the NaNs."""
     return jnp.nanmin(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanmean(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`mean` without the NaNs."""
+    """`mean(x, axis, keepdims)` without the NaNs."""
     return jnp.nanmean(floating(x), as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanmedian(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`median` without the NaNs."""
+    """`median(x, axis, keepdims)` without the NaNs."""
     return jnp.nanmedian(floating(x), as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanprod(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`prod` without the NaNs."""
+    """`prod(x, axis, keepdims)` without the NaNs."""
     return jnp.nanprod(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanstd(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`std` without the NaNs."""
+    """`std(x, axis, keepdims)` without the NaNs."""
     return jnp.nanstd(floating(x), as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nansum(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`sum` without the NaNs."""
+    """`sum(x, axis, keepdims)` without the NaNs."""
     return jnp.nansum(x, as_axes(axis), keepdims=keepdims)
 
 
 @op
 def nanvar(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """`var` without the NaNs."""
+    """`var(x, axis, keepdims)` without the NaNs."""
     return jnp.nanvar(floating(x), as_axes(axis), keepdims=keepdims)
 
 
@@ -169,7 +220,11 @@ def nanvar(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
 def quantile(
     x: Tensor, q: Tensor, axis: Axis = None, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
-    """The values below which the fractions `q` of the data lie."""
+    """The values below which the fractions `q` of the data lie.
+
+    Between two values, `method` decides: "linear", "lower", "higher", "midpoint" or "nearest".
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.quantile(x, q, as_axes(axis), method=method, keepdims=keepdims)
 
 
@@ -177,7 +232,11 @@ def quantile(
 def percentile(
     x: Tensor, q: Tensor, axis: Axis = None, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
-    """The values below which the percentages `q` of the data lie."""
+    """The values below which the percentages `q` of the data lie.
+
+    Between two values, `method` decides: "linear", "lower", "higher", "midpoint" or "nearest".
+    `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
+    """
     return jnp.percentile(x, q, as_axes(axis), method=method, keepdims=keepdims)
 
 
@@ -185,7 +244,7 @@ def percentile(
 def nanquantile(
     x: Tensor, q: Tensor, axis: Axis = None, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
-    """`quantile` without the NaNs."""
+    """`quantile(x, q, axis, method, keepdims)` without the NaNs."""
     return jnp.nanquantile(x, q, as_axes(axis), method=method, keepdims=keepdims)
 
 
@@ -193,55 +252,55 @@ def nanquantile(
 def nanpercentile(
     x: Tensor, q: Tensor, axis: Axis = None, method: str = "linear", keepdims: bool = False
 ) -> Tensor:
-    """`percentile` without the NaNs."""
+    """`percentile(x, q, axis, method, keepdims)` without the NaNs."""
     return jnp.nanpercentile(x, q, as_axes(axis), method=method, keepdims=keepdims)
 
 
 @op
 def cumsum(x: Tensor, axis: int | None = None, dtype: DType = None) -> Tensor:
-    """The running sum."""
+    """The running sum along `axis`, or of the flattened `x`, in `dtype` if that is given."""
     return jnp.cumsum(x, axis, requested(dtype))
 
 
 @op
 def cumprod(x: Tensor, axis: int | None = None, dtype: DType = None) -> Tensor:
-    """The running product."""
+    """The running product along `axis`, or of the flattened `x`, in `dtype` if that is given."""
     return jnp.cumprod(x, axis, requested(dtype))
 
 
 @op
 def nancumsum(x: Tensor, axis: int | None = None, dtype: DType = None) -> Tensor:
-    """`cumsum` with NaN counted as 0."""
+    """`cumsum(x, axis, dtype)` with NaN counted as 0."""
     return jnp.nancumsum(x, axis, requested(dtype))
 
 
 @op
 def nancumprod(x: Tensor, axis: int | None = None, dtype: DType = None) -> Tensor:
-    """`cumprod` with NaN counted as 1."""
+    """`cumprod(x, axis, dtype)` with NaN counted as 1."""
     return jnp.nancumprod(x, axis, requested(dtype))
 
 
 @op
 def count_nonzero(x: Tensor, axis: Axis = None) -> Tensor:
-    """How many values are not zero."""
+    """How many values along `axis` are not zero, or how many in all for `None`."""
     return jnp.count_nonzero(x, axis).astype("int32")
 
 
 @op
 def average(x: Tensor, axis: Axis = None, weights: Tensor = None) -> Tensor:
-    """The mean, weighted by `weights` if they are given."""
+    """The mean along `axis`, or of everything, weighted by `weights` if they are given."""
     return jnp.average(x, as_axes(axis), weights)
 
 
 @op(operands=("y",))
 def trapezoid(y: Tensor, x: Tensor = None, dx: float = 1.0, axis: int = -1) -> Tensor:
-    """The integral of `y` by the trapezoid rule, over the points `x` or over steps of `dx`."""
+    """The integral of `y` along `axis` by the trapezoid rule, at the points `x` or `dx` apart."""
     return jnp.trapezoid(y, x, dx, axis)
 
 
 @op
 def diff(a: Tensor, n: int = 1, axis: int = -1) -> Tensor:
-    """The differences between neighbours, taken `n` times."""
+    """The differences between neighbours along `axis` of `a`, taken `n` times."""
     return jnp.diff(a, n, axis)
 
 

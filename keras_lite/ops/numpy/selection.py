@@ -71,13 +71,21 @@ def _where_spec(condition: Any, x1: Any = None, x2: Any = None) -> Any:
 
 @op(spec=_where_spec)
 def where(condition: Tensor, x1: Tensor = None, x2: Tensor = None) -> Tensor:
-    """`x1` where `condition` holds and `x2` elsewhere; with neither, `nonzero(condition)`."""
+    """`x1` where `condition` holds and `x2` elsewhere; with neither, `nonzero(condition)`.
+
+    >>> x = ops.array([-1, 2, -3])
+    >>> ops.where(x > 0, x, 0).tolist()
+    [0, 2, 0]
+    """
     return jnp.where(condition, x1, x2)
 
 
 @op
 def select(condlist: Tensors, choicelist: Tensors, default: Tensor = 0) -> Tensor:
-    """For each element, the choice of the first condition that holds, or else `default`."""
+    """For each element, the value in `choicelist` of the first condition in `condlist` that holds.
+
+    Where none holds, it is `default`.
+    """
     return jnp.select(condlist, choicelist, default)
 
 
@@ -89,37 +97,46 @@ def sort(x: Tensor, axis: int | None = -1) -> Tensor:
 
 @op
 def argsort(x: Tensor, axis: int | None = -1) -> Tensor:
-    """The positions that put `x` in ascending order; equal values keep theirs."""
+    """The positions that put `x` in ascending order along `axis`; equal values keep theirs."""
     return jnp.argsort(x, axis if x.ndim else None)
 
 
 @op
 def argpartition(x: Tensor, kth: int, axis: int | None = -1) -> Tensor:
-    """Positions that put the `kth` least value in its sorted place, with no greater one before."""
+    """Positions that put the `kth` least value in its sorted place, with no greater one before.
+
+    It works along `axis`, or on the flattened `x` for `None`.
+    """
     return jnp.argpartition(x.ravel(), kth) if axis is None else jnp.argpartition(x, kth, axis)
 
 
 @op
 def searchsorted(sorted_sequence: Tensor, values: Tensor, side: str = "left") -> Tensor:
-    """Where `values` belong in a sorted vector: before their equals, or with "right" after."""
+    """The positions at which `values` belong in the ascending vector `sorted_sequence`.
+
+    With `side="left"` they go before their equals, and with "right" after them.
+    """
     return jnp.searchsorted(sorted_sequence, values, side)
 
 
 @op
 def digitize(x: Tensor, bins: Tensor) -> Tensor:
-    """The bin that each value falls in, given the bins' sorted edges."""
+    """The number of the bin that each value falls in, where `bins` holds the sorted edges."""
     return jnp.digitize(x, bins)
 
 
 @op
 def isin(x1: Tensor, x2: Tensor, assume_unique: bool = False, invert: bool = False) -> Tensor:
-    """Whether each element of `x1` occurs anywhere in `x2`."""
+    """Whether each element of `x1` occurs anywhere in `x2`, or with `invert` nowhere.
+
+    `assume_unique` promises that neither holds a value twice.
+    """
     return jnp.isin(x1, x2, assume_unique, invert)
 
 
 @op
 def unravel_index(indices: Tensor, shape: Shape) -> tuple[Tensor, ...]:
-    """The coordinates in `shape` of positions in its flattened form, one tensor per axis."""
+    """The coordinates in `shape` of `indices` into its flattened form, one tensor per axis."""
     return jnp.unravel_index(indices, shape)
 
 
@@ -147,10 +164,16 @@ def unique(
     size: int | None = None,
     fill_value: Any = None,
 ) -> Any:
-    """The distinct values, and on request their first positions, the inverse map and the counts.
+    """The distinct values of `x`, followed in a tuple by whatever else is asked for.
 
-    They always come in order, which `sorted=False` allows too. To compile this, fix their number
-    with `size`; `fill_value` pads.
+    Args:
+        sorted: The values always come in order, which `False` allows too.
+        return_index: Adds the position at which each value first occurs.
+        return_inverse: Adds, for each element of `x`, its position among the distinct values.
+        return_counts: Adds how often each value occurs.
+        axis: Compares whole slices along this axis, instead of single elements.
+        size: Fixes the number of values, which compiled code needs.
+        fill_value: Pads the result if there are fewer than `size` values.
     """
     wanted = return_index, return_inverse, return_counts
     return jnp.unique(x, *wanted, axis, equal_nan=False, size=size, fill_value=fill_value)
@@ -167,9 +190,11 @@ def _dtype_of(x: Any) -> Any:
 
 @op(operands=("x",), spec=_bincount_spec)
 def bincount(x: Tensor, weights: Tensor = None, minlength: int = 0, sparse: bool = False) -> Tensor:
-    """How often each of 0, 1, ... occurs in a vector, or in each row; or the sum of its weights.
+    """How often each of 0, 1, ... occurs in a vector, or in each row of a matrix.
 
-    In compiled code there are exactly `minlength` counts, so it must exceed every value.
+    With `weights`, each occurrence adds its weight instead of 1. `sparse` makes the result a sparse
+    tensor. There are at least `minlength` counts; in compiled code there are exactly that many, so
+    it must exceed every value.
     """
     if not isinstance(x, jax.core.Tracer):
         minlength = max(minlength, int(x.max()) + 1 if x.size else 0)

@@ -316,7 +316,7 @@ def trunc(x: Tensor) -> Tensor:
 
 @op(operands=("x",))
 def clip(x: Tensor, x_min: Tensor, x_max: Tensor) -> Tensor:
-    """`x` held between two bounds."""
+    """`x` held between `x_min` and `x_max`."""
     return jnp.clip(x.astype("int32") if x.dtype == bool else x, x_min, x_max)
 
 
@@ -338,7 +338,10 @@ def _rounded(x: Tensor, decimals: int) -> Tensor:
 def nan_to_num(
     x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
-    """`x` with NaN replaced, and infinities too: by default with the largest finite values."""
+    """`x` with `nan` in place of NaN, and `posinf` and `neginf` in place of the infinities.
+
+    The last two default to the dtype's greatest and least finite values.
+    """
     return jnp.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
 
 
