@@ -72,7 +72,8 @@ def recur(kind: Kind, x: Array, states: Any, weights: list[list[Array]]) -> Any:
 def _packed(net: _Network, weights: list[list[Array]]) -> Array:
     """Put each matrix and bias where cuDNN says that it looks for it."""
     own, base = _described(net, None), 1 << 20  # cuDNN only adds to this address.
-    placed, item = {}, jnp.dtype(net.kind.dtype).itemsize
+    placed: dict[int, Array] = {}
+    item = jnp.dtype(net.kind.dtype).itemsize
     for direction, (matrix, recurrent, bias, recurrent_bias) in enumerate(weights):
         for layer, pair in enumerate([*zip(matrix, bias), *zip(recurrent, recurrent_bias)]):
             found: Any = ctypes.c_void_p(), ctypes.c_void_p()

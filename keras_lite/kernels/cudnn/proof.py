@@ -86,7 +86,7 @@ def _attention(form: _Form) -> str:
         return varies and normal(_BATCH ** varies[0], 4 ** varies[1], length, length)
 
     padding = _padding(length) if form.padded else None
-    allowed = form.pairs and pairs(form.pairs) > 0
+    allowed: Any = form.pairs and pairs(form.pairs) > 0
     masks = Masks(allowed, padding, padding, causal=form.causal, window=form.windowed * 5 or None)
     heads = [normal(_BATCH, length, n, form.depth) for n in (4, *[2 if form.grouped else 4] * 2)]
 
@@ -121,8 +121,8 @@ def _failure(name: str, vendor: Callable[..., Any], portable: Callable[..., Any]
             found = thread.submit(results, vendor, args).result()
         except (OSError, RuntimeError, ValueError) as error:
             # XLA wraps the binding's error in a traceback.
-            cause = re.search(r"cudnn\w+ failed with status \d.*\)", str(error))
-            cause = cause[0] if cause else str(error).partition("\n")[0].rstrip(".")
+            ours = re.search(r"cudnn\w+ failed with status \d.*\)", str(error))
+            cause = ours[0] if ours else str(error).partition("\n")[0].rstrip(".")
             return f"{name} failed its self-check: {cause}"
         wanted = thread.submit(results, portable, jax.tree.map(np.float32, args)).result()
     for part, *pair in zip(("outputs", "gradients"), found, wanted):
@@ -144,12 +144,12 @@ def _error(found: np.ndarray, wanted: np.ndarray) -> Any:
     return np.linalg.norm(found.astype("float64") - wanted) / (1 + np.linalg.norm(wanted))
 
 
-def _normal(dtype: str) -> Callable[..., np.ndarray]:
+def _normal(dtype: str) -> Callable[..., Any]:
     draw = np.random.default_rng(0).standard_normal
     return lambda *shape, spread=1: (spread * draw(shape)).astype(jnp.dtype(dtype))
 
 
-def _padding(length: int) -> np.ndarray:
+def _padding(length: int) -> Any:
     """A full row, an empty one, padding on the right and on the left, and holes."""
     steps = np.arange(length)
     rows = [steps >= 0, steps < 0, steps < 1, steps < 4, steps > 2, steps % 2, steps % 3, steps % 5]
