@@ -19,7 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from workloads import SETS, Epochs, Workload, flops, keras_epochs, repeated
@@ -166,23 +166,25 @@ def print_table(
     print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n")
 
 
+def lead(row: Row) -> float:
+    """Our speed as a multiple of the fastest peer's."""
+    return min(row[peer]["step"] for peer in row.keys() - {OURS, CACHED}) / row[OURS]["step"]
+
+
 def report(workloads: dict[str, Workload], rows: dict[str, Row], gflops: float) -> None:
     """Print step time, cold start, peak memory and the share of the matrix-product peak."""
     present = set(_present(rows))
     peers = present - {OURS, CACHED} if OURS in present else set()
-
-    def speedup(others: Iterable[str]) -> Callable[[Row], float]:
-        return lambda row: (
-            min(row[other]["step"] for other in others if other in row) / row[OURS]["step"]
-        )
 
     def share(figure: str) -> dict[str, Callable[[Row], float]]:
         if KERAS not in peers:
             return {}
         return {f"share of {KERAS}": lambda row: row[OURS][figure] / row[KERAS][figure]}
 
-    speedups = {f"times {KERAS}": speedup([KERAS])} if KERAS in peers else {}
-    speedups |= {"times the fastest peer": speedup(peers)} if peers else {}
+    speedups = {}
+    if KERAS in peers:
+        speedups[f"times {KERAS}"] = lambda row: row[KERAS]["step"] / row[OURS]["step"]
+    speedups |= {"times the fastest peer": lead} if peers else {}
     print_table("ms per step", rows, "step", speedups)
     print_table("seconds to the end of epoch 1", rows, "start", share("start"))
     print_table("peak host memory, MB", rows, "memory", share("memory"))
@@ -190,6 +192,27 @@ def report(workloads: dict[str, Workload], rows: dict[str, Row], gflops: float) 
         for figures in row.values():
             figures["peak"] = flops(workloads[name]) / figures["step"] / gflops / 1e4
     print_table(f"% of the peak, {gflops:.0f} GFLOP/s", rows, "peak", {})
+
+
+def draw(sets: dict[str, dict[str, Row]], path: Path) -> None:
+    """A bar for each workload: how many times as fast as its fastest peer we are."""
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "font.size": 9})
+    figure, axes = plt.subplots(figsize=(7, 2.3), layout="constrained")
+    names, width = list(next(iter(sets.values()))), 0.8 / len(sets)
+    for i, (chosen, rows) in enumerate(sets.items()):
+        places = [names.index(name) + (i + 0.5) * width - 0.4 for name in rows]
+        bars = axes.bar(
+            places, [lead(row) for row in rows.values()], width, label=f"{chosen} sizes"
+        )
+        axes.bar_label(bars, fmt="%.1f", fontsize=7)
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.set_xticks(range(len(names)), [name.replace("_", "\n") for name in names])
+    axes.set_ylabel("times the fastest peer")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
 def main() -> None:
@@ -201,6 +224,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.7, help="of warm epochs in each turn")
     parser.add_argument("--disk-cache", action="store_true", help="also time a cached start")
+    parser.add_argument("--chart", type=Path, help="a picture to draw, of the first two sets")
     parser.add_argument("--job", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.job is not None:
@@ -222,6 +246,7 @@ def main() -> None:
     for contender in pythons.keys() - {ONNX}:
         with started(pythons[contender], contender, SETS["usual"]["predict"]):
             pass
+    results = {}
     for chosen in args.sets:
         workloads = {
             name: w for name, w in SETS[chosen].items() if name in (args.workloads or known)
@@ -229,9 +254,13 @@ def main() -> None:
         if not workloads:
             continue
         gflops = peak_gflops(2 * args.seconds)
-        rows = {name: race(workload, pythons, args) for name, workload in workloads.items()}
+        rows = results[chosen] = {
+            name: race(workload, pythons, args) for name, workload in workloads.items()
+        }
         print(f"## The {chosen} set\n")
         report(workloads, rows, max(gflops, peak_gflops(2 * args.seconds)))
+    if args.chart:
+        draw({chosen: rows for chosen, rows in results.items() if chosen != "real"}, args.chart)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""What the loop costs: memory over a long run and over many models, value checks, custom steps."""
+"""What the loop costs: memory over a long run and over many models, checks, custom steps, depth."""
 
 import argparse
 import gc
 import os
+import pickle
 import time
 import timeit
 
@@ -87,8 +88,26 @@ def fixed_costs():
         print(f"{name}: {min(timeit.repeat(call, number=20, repeat=30)) / 20 * 1e6:.0f} µs")
 
 
+def depth():
+    seconds, sizes = {}, {}
+    for count in (2, 100, 1000):  # the first warms up
+        model = keras.Sequential([keras.Input((16,)), *(layers.Dense(16) for _ in range(count))])
+        model.compile("adam", "mse")
+        start = time.process_time()
+        model.fit(np.zeros((64, 16)), np.zeros((64, 16)), verbose=0)
+        seconds[count], sizes[count] = (
+            time.process_time() - start,
+            len(pickle.dumps(model.layers[1])),
+        )
+    print(f"First fit of 100 layers: {seconds[100]:.1f} CPU seconds")
+    print(f"Of 1,000 layers: {seconds[1000] / seconds[100]:.1f} times that")
+    print(f"The pickle of one of those layers: {sizes[1000] / sizes[100]:.2f} times as large")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (long_run, many_models, step_costs, fixed_costs)}
+    parts = {
+        part.__name__: part for part in (long_run, many_models, step_costs, fixed_costs, depth)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only
