@@ -8,7 +8,7 @@ NATIVE := $(wildcard native/*.cc native/*.h)
 demo: .venv/sklearn.installed
 	$(BIN)/python examples/quickstart.py
 
-test: unit integration
+test: .venv/dev.installed unit integration
 
 unit: .venv/test.installed
 	$(BIN)/pytest -q -n auto --dist loadfile tests
@@ -60,7 +60,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q --upgrade --no-deps --target .venv-packages -r $<
 	touch $@
 
-# Installing also builds the native kernels.
+# Installing also builds the native kernels, so it counts for the extras that `dev` includes.
 .venv/%.installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"
-	touch $@
+	touch $@ $(if $(filter dev,$*),.venv/test.installed .venv/sklearn.installed)
