@@ -11,7 +11,14 @@ from keras_lite.core.settings import floatx
 
 
 def to_categorical(x: Any, num_classes: int | None = None) -> Any:
-    """One-hot encode class ids. A last axis of size 1 is replaced by the class axis."""
+    """Turn class ids into rows that have a 1 at the id and zeros elsewhere: one-hot encoding.
+
+    The rows are `num_classes` long, by default one more than the greatest id. They form a new last
+    axis, which replaces a last axis of size 1.
+
+    >>> keras.utils.to_categorical([2, 0], num_classes=4).tolist()
+    [[0.0, 0.0, 1.0, 0.0], [1.0, 0.0, 0.0, 0.0]]
+    """
     traced = isinstance(x, jax.core.Tracer)
     ids = x if traced else np.asarray(x)
     if ids.ndim > 1 and ids.shape[-1] == 1:
@@ -33,7 +40,10 @@ def to_categorical(x: Any, num_classes: int | None = None) -> Any:
 
 
 def normalize(x: Any, axis: int | None = -1, order: int = 2) -> Any:
-    """Scale `x` to unit norm along `axis`. Vectors of zeros stay as they are."""
+    """Scale `x` to unit norm along `axis`. Vectors of zeros stay as they are.
+
+    An `order` of 2 makes the squares add up to 1, and one of 1 the magnitudes.
+    """
     if not isinstance(order, int) or order < 1:
         raise ValueError(f"`order` must be a whole number of at least 1, not {order!r}.")
     xp: Any = jnp if isinstance(x, jax.Array) else np
@@ -50,7 +60,19 @@ def pad_sequences(
     truncating: str = "pre",
     value: Any = 0.0,
 ) -> np.ndarray:
-    """Pad or cut sequences to one length, at their start (`"pre"`) or their end (`"post"`)."""
+    """Pad or cut sequences to one length, and return them as the rows of a NumPy array.
+
+    Args:
+        sequences: A list of lists or arrays, which may differ in length.
+        maxlen: The length to reach, by default that of the longest.
+        dtype: The result's dtype. The default drops fractions, so name a floating one for floats.
+        padding: Whether short ones are filled at their start ("pre") or their end ("post").
+        truncating: Whether long ones lose their start ("pre") or their end ("post").
+        value: What they are filled with.
+
+    >>> keras.utils.pad_sequences([[1], [2, 3, 4]], maxlen=2).tolist()
+    [[0, 1], [3, 4]]
+    """
     for name, side in (("padding", padding), ("truncating", truncating)):
         if side not in ("pre", "post"):
             raise ValueError(f"`{name}` must be 'pre' or 'post', not {side!r}.")

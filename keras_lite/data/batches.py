@@ -31,7 +31,7 @@ def pack_x_y_sample_weight(x: Any, y: Any = None, sample_weight: Any = None) -> 
 
 
 def unpack_x_y_sample_weight(data: Any) -> tuple[Any, Any, Any]:
-    """Return `(x, y, sample_weight)` from one batch, with None for the parts that it lacks."""
+    """Return `(x, y, sample_weight)` from the batch `data`, with `None` for the parts it lacks."""
     if not isinstance(data, (tuple, list)):
         return data, None, None
     if not 1 <= len(data) <= 3:

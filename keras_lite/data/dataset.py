@@ -66,6 +66,14 @@ class Dataset:
 
     Start from `from_tensor_slices`, `from_generator` or a loader, and chain the methods. Each
     returns a new dataset; nothing is computed until one is iterated over.
+
+    Args:
+        _open, _size, _parents, _table: Private. Make a dataset with one of the methods above.
+
+    >>> x, y = np.zeros((10, 4)), np.arange(10)
+    >>> dataset = Dataset.from_tensor_slices((x, y)).shuffle(10).batch(4)
+    >>> [inputs.shape for inputs, labels in dataset]
+    [(4, 4), (4, 4), (2, 4)]
     """
 
     AUTOTUNE = AUTOTUNE
@@ -93,14 +101,19 @@ class Dataset:
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
-        """One element per row of an array, or of a tuple or dict of arrays."""
+        """One element for each row of `tensors`: an array, or a tuple or dict of arrays.
+
+        >>> rows = Dataset.from_tensor_slices({"age": [30, 40], "height": [1.7, 1.8]})
+        >>> [int(row["age"]) for row in rows]
+        [30, 40]
+        """
         table = optree.tree_map(as_column, tensors, is_leaf=lambda node: isinstance(node, list))
         size = common_length(table, "tensors")
         return Dataset(lambda run, start: range(start, size), size, _table=table)
 
     @staticmethod
     def from_tensors(tensors: Any) -> Dataset:
-        """A dataset of one element."""
+        """A dataset whose one element is the whole of `tensors`."""
         element = as_element(tensors)
         return Dataset(lambda run, start: [copied(element)][start:], 1)
 
@@ -114,8 +127,8 @@ class Dataset:
     ) -> Dataset:
         """The elements that `generator(*args)` yields. It is called again for each pass.
 
-        With an `output_signature` of `TensorSpec`s, or the older `output_types`, elements are cast
-        to those dtypes, and another shape is an error.
+        With an `output_signature` of `TensorSpec`s, or the older `output_types` and
+        `output_shapes`, elements are cast to those dtypes, and another shape is an error.
         """
         if not callable(generator):
             raise TypeError("`from_generator` takes the generator function: leave out the call.")
@@ -136,13 +149,13 @@ class Dataset:
 
     @staticmethod
     def range(*args: int, output_type: Any = "int64") -> Dataset:
-        """The integers of `range(*args)`."""
+        """The integers of `range(*args)`, in the dtype `output_type`."""
         values, kind = range(*args), np.dtype(output_type).type
         return Dataset(lambda run, start: map(kind, values[start:]), len(values))
 
     @staticmethod
     def counter(start: int = 0, step: int = 1, dtype: Any = "int64") -> Dataset:
-        """The numbers from `start` on, `step` apart, without end."""
+        """The numbers from `start` on, `step` apart and in `dtype`, without end."""
         kind = np.dtype(dtype).type
         return Dataset(
             lambda run, at: map(kind, itertools.count(start + at * step, step)),
@@ -153,7 +166,10 @@ class Dataset:
     def list_files(
         file_pattern: Any, shuffle: bool | None = None, seed: int | None = None
     ) -> Dataset:
-        """The paths that match one or more glob patterns: shuffled on each pass, or else sorted."""
+        """The paths that match `file_pattern`, which is one glob pattern or several.
+
+        They are shuffled on each pass, in orders that `seed` fixes. `shuffle=False` sorts them.
+        """
         is_one = isinstance(file_pattern, (str, bytes, os.PathLike))
         patterns = [os.fsdecode(x) for x in ([file_pattern] if is_one else file_pattern)]
         if not (paths := sorted(path for pattern in patterns for path in glob.glob(pattern))):
@@ -172,6 +188,8 @@ class Dataset:
         """Take each element from one of `datasets`, chosen at random in proportion to `weights`.
 
         With a `seed`, every pass makes the same choices, unless `rerandomize_each_iteration`.
+
+        A dataset that runs out is dropped, or with `stop_on_empty_dataset` ends the pass.
         """
         odds = np.ones(len(datasets)) if weights is None else np.asarray(weights, float)
         if odds.shape != (len(datasets),) or not (odds >= 0).all() or not odds.any():
@@ -196,7 +214,10 @@ class Dataset:
     def choose_from_datasets(
         datasets: Sequence[Dataset], choice_dataset: Dataset, stop_on_empty_dataset: bool = True
     ) -> Dataset:
-        """For each number that `choice_dataset` yields, the next element of that dataset."""
+        """For each number that `choice_dataset` yields, the next element of that one of `datasets`.
+
+        Choosing one that has run out ends the pass, unless `stop_on_empty_dataset` is false.
+        """
 
         def chooser(run: Pass) -> Callable[[list[int]], Any]:
             choices = choice_dataset._elements(run, 0)
@@ -208,7 +229,10 @@ class Dataset:
 
     @staticmethod
     def zip(*args: Any, datasets: Any = None) -> Dataset:
-        """Elements of several datasets side by side, given as arguments, a tuple or a dict."""
+        """Elements of several datasets side by side, given as arguments, a tuple or a dict.
+
+        `datasets` takes the tuple or dict by name. The result ends with the shortest of them.
+        """
         args = args if datasets is None else (*args, datasets)
         nest: Any = args[0] if len(args) == 1 else args
         nest = tuple(nest) if isinstance(nest, list) else nest
@@ -251,7 +275,10 @@ class Dataset:
         return (self._describe or self._sampled_specs)()
 
     def reduce(self, initial_state: Any, reduce_func: Callable[[Any, Any], Any]) -> Any:
-        """Return the last of `state = reduce_func(state, element)`, over all elements."""
+        """Return the last of `state = reduce_func(state, element)`, over all elements.
+
+        `state` starts as `initial_state`.
+        """
         if self._size == INFINITE_CARDINALITY:
             raise ValueError("`reduce` would never finish on an endless dataset; `take` a part.")
         state = copied(as_element(initial_state))
@@ -297,6 +324,9 @@ class Dataset:
         The order is always kept, which satisfies either value of `deterministic`. A function of
         ops and layers without side effects is traced once, and runs compiled on many elements at
         a time. Any other is called for each element. `explain_maps` tells which.
+
+        >>> [int(n) for n in Dataset.range(4).map(lambda n: n * n)]
+        [0, 1, 4, 9]
         """
         most = self._ahead if self._size < 0 else min(self._ahead, self._size)
         mapper = Mapper(map_func, 0 if 0 <= self._size < _WORTH_COMPILING else most)
@@ -326,7 +356,10 @@ class Dataset:
         return self._through(steps.unique)._like(self)
 
     def scan(self, initial_state: Any, scan_func: Callable[[Any, Any], Any]) -> Dataset:
-        """The outputs of `state, output = scan_func(state, element)`."""
+        """The outputs of `state, output = scan_func(state, element)`.
+
+        `state` starts as `initial_state` on each pass.
+        """
         result = self._through(lambda items: steps.scanned(items, initial_state, scan_func))
         result._size = self._size
         return result
@@ -345,8 +378,9 @@ class Dataset:
     ) -> Dataset:
         """As `flat_map`, but take `block_length` elements in turn from `cycle_length` datasets.
 
-        The cycle is by default as long as there are cores. `num_parallel_calls` of its datasets
-        read ahead on threads. The order is always kept.
+        `map_func` makes a dataset of each element. The cycle is by default as long as there are
+        cores. `num_parallel_calls` of its datasets read ahead on threads. The order is always kept,
+        which satisfies either value of `deterministic`.
         """
         cycle = workers.cores() if cycle_length in (None, AUTOTUNE) else cycle_length
         cycle = positive_int("cycle_length", cycle)
@@ -373,7 +407,8 @@ class Dataset:
     ) -> Dataset:
         """Windows of `size` elements, `stride` apart, one every `shift` (or `size`) elements.
 
-        A window is a dataset, or a tuple or dict of them.
+        A window is a dataset, or a tuple or dict of them. `drop_remainder` leaves out the short
+        ones at the end.
 
         >>> pairs = Dataset.range(3).window(2, 1, drop_remainder=True)
         >>> [pair.tolist() for pair in pairs.flat_map(lambda window: window.batch(2))]
@@ -397,7 +432,11 @@ class Dataset:
         window_size: int | None = None,
         window_size_func: Callable[[int], int] | None = None,
     ) -> Dataset:
-        """The elements of `reduce_func(key, window)`, for windows of elements that share a key."""
+        """The elements of `reduce_func(key, window)`, for windows of elements that share a key.
+
+        `key_func` gives each element its key. A window is full at `window_size` elements, or at
+        `window_size_func(key)`; pass one of the two.
+        """
         if (window_size is None) == (window_size_func is None):
             raise ValueError("Pass one of `window_size` and `window_size_func`.")
         size: Any = window_size_func or (lambda key: positive_int("window_size", window_size))
@@ -409,7 +448,7 @@ class Dataset:
         return self._through(reduced)
 
     def enumerate(self, start: int = 0) -> Dataset:
-        """Pair each element with its number: `(i, element)`."""
+        """Pair each element with its number, counted from `start`: `(i, element)`."""
         numbers = Dataset.counter(start)
         numbers._passes = self._passes
         return Dataset.zip(numbers, self)
@@ -417,7 +456,11 @@ class Dataset:
     def shuffle(
         self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True
     ) -> Dataset:
-        """Shuffle through a buffer of `buffer_size` elements, in a new order on each pass."""
+        """Shuffle through a buffer of `buffer_size` elements, in a new order on each pass.
+
+        Only a buffer as large as the dataset mixes it fully. `seed` fixes the orders, and
+        `reshuffle_each_iteration=False` makes every pass repeat the first.
+        """
         reshuffle_each_iteration = reshuffle_each_iteration is None or reshuffle_each_iteration
         size = sys.maxsize if buffer_size == UNKNOWN_CARDINALITY else _positive(buffer_size)
         if seed is None and not reshuffle_each_iteration:
@@ -439,7 +482,14 @@ class Dataset:
         num_parallel_calls: int | None = None,
         deterministic: bool | None = None,
     ) -> Dataset:
-        """Stack every `batch_size` elements into one, in order, on `num_parallel_calls` threads."""
+        """Stack every `batch_size` elements into one, in order, on `num_parallel_calls` threads.
+
+        The last batch may be smaller, and `drop_remainder` then leaves it out. Either value of
+        `deterministic` keeps the order.
+
+        >>> [batch.tolist() for batch in Dataset.range(5).batch(2)]
+        [[0, 1], [2, 3], [4]]
+        """
 
         def join(group: Iterable[Any]) -> Any:
             if self._table is None:
@@ -452,14 +502,21 @@ class Dataset:
         return result._described(lambda: specs.reshaped(self.element_spec, 0, (rows,)))
 
     def ragged_batch(self, batch_size: int, drop_remainder: bool = False) -> Dataset:
-        """As `batch`, but parts of unequal shape form an array of objects, which `fit` can pad."""
+        """As `batch`, but parts of unequal shape form an array of objects, which `fit` can pad.
+
+        `batch_size` and `drop_remainder` are as in `batch`.
+        """
         join = functools.partial(optree.tree_map, ragged_stack)
         result = self._grouped(self._elements, batch_size, drop_remainder, lambda x: join(*x))
         rows = batch_size if drop_remainder else None
         return result._described(lambda: specs.reshaped(self.element_spec, 0, (rows,)))
 
     def rebatch(self, batch_size: int | Sequence[int], drop_remainder: bool = False) -> Dataset:
-        """Cut a dataset of batches into batches of another size, or of several sizes in turn."""
+        """Cut a dataset of batches into batches of another size, or of several sizes in turn.
+
+        `batch_size` is that size, or the list of them. `drop_remainder` leaves out a short last
+        batch.
+        """
         sizes = [_positive(size) for size in np.atleast_1d(batch_size)]
         rows = sizes[0] if drop_remainder and len(set(sizes)) == 1 else None
         result = self._through(lambda items: steps.rebatched(items, sizes, drop_remainder))
@@ -472,7 +529,11 @@ class Dataset:
         padding_values: Any = None,
         drop_remainder: bool = False,
     ) -> Dataset:
-        """Batch elements of unequal shape, padded at the end to the longest or `padded_shapes`."""
+        """Batch elements of unequal shape, padded at the end to the longest or `padded_shapes`.
+
+        The padding is `padding_values`, by default zeros. `batch_size` and `drop_remainder` are as
+        in `batch`.
+        """
         result = self._grouped(
             self._elements,
             batch_size,
@@ -496,8 +557,13 @@ class Dataset:
     ) -> Dataset:
         """Make padded batches of elements of like length.
 
-        Bucket `i` takes the lengths below `bucket_boundaries[i]`, and a last one takes the rest.
-        `pad_to_bucket_boundary` pads to one under the boundary: one shape for each bucket.
+        Args:
+            element_length_func: Returns the length of an element.
+            bucket_boundaries: Bucket `i` takes the lengths below `bucket_boundaries[i]`, and a last
+                one takes the rest.
+            bucket_batch_sizes: The batch size of each bucket, so one more than the boundaries.
+            padded_shapes, padding_values, drop_remainder: As in `padded_batch`.
+            pad_to_bucket_boundary: Pads to one under the boundary: one shape for each bucket.
         """
         if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
             raise ValueError("`bucket_batch_sizes` needs one more entry than `bucket_boundaries`.")
@@ -622,7 +688,7 @@ class Dataset:
         )._like(self)
 
     def with_options(self, options: Options) -> Dataset:
-        """Return this dataset, which meets every request that `Options` can hold."""
+        """Return this dataset, which meets every request that `options` can hold."""
         if not isinstance(options, Options):
             raise TypeError(f"`options` is a {type(options).__name__}; pass `data.Options()`.")
         return self

@@ -26,8 +26,28 @@ def get_file(
 ) -> str:
     """Download `origin` unless it is cached, and return its path, or the folder extracted from it.
 
-    The cache is `cache_dir`, `$KERAS_HOME` or `~/.keras`. A file enters it only when it is
-    complete and matches `file_hash`, which is SHA-256 or MD5.
+    A file enters the cache only when it is complete and matches its hash, if one is given.
+
+    Args:
+        fname: The file's name in the cache, by default the last part of `origin`.
+        origin: The URL to fetch.
+        untar: As `extract`, for a tar archive only.
+        file_hash, md5_hash: The expected SHA-256 or MD5 digest, in hex. A cached file that does not
+            match it is fetched again.
+        cache_subdir: The folder inside the cache that takes the file.
+        hash_algorithm: "sha256", "md5", or "auto" to tell from the length of the digest.
+        extract: Unpacks an archive, and returns the folder that holds its contents.
+        archive_format: "tar", "zip" or "auto" for either. `None` unpacks nothing.
+        cache_dir: The cache, by default the environment's `KERAS_HOME` or else `~/.keras`.
+        force_download: Fetches the file even if it is cached.
+
+    >>> from pathlib import Path
+    >>> _ = Path("words.txt").write_text("hello")
+    >>> url = Path("words.txt").absolute().as_uri()  # usually an https address
+    >>> path = keras.utils.get_file(origin=url, cache_dir="cache")
+    Downloading data from ...
+    >>> Path(path).read_text()
+    'hello'
     """
     if origin is None:
         raise ValueError("Pass the URL to download as `origin`.")

@@ -28,7 +28,15 @@ _GROUP_BYTES = 2**18  # of records whose checksums are computed together
 
 
 class FileDataset(Dataset):
-    """What `read(file, path)` yields for each file. The arguments are those of the subclasses."""
+    """What `read(file, path)` yields for each file.
+
+    Args:
+        filenames: A path, several, or a dataset of them.
+        compression_type: `None`, `"GZIP"` or `"ZLIB"`.
+        buffer_size: The bytes to read from a file at a time.
+        num_parallel_reads: How many files take turns to give an element. By default one file
+            follows the other.
+    """
 
     def __init__(
         self,
@@ -64,12 +72,7 @@ class TextLineDataset(FileDataset):
     """The lines of text files, without their ends.
 
     Args:
-        filenames: A path, several, or a dataset of them.
-        compression_type: `None`, `"GZIP"` or `"ZLIB"`.
-        buffer_size: The bytes to read from a file at a time.
-        num_parallel_reads: How many files take turns to give an element. By default one file
-            follows the other.
-        encoding: For files without a byte order mark.
+        encoding: The encoding of files that have no byte order mark.
     """
 
     def __init__(
@@ -88,7 +91,7 @@ class TextLineDataset(FileDataset):
 
 
 class TFRecordDataset(FileDataset):
-    """The records of TFRecord files, as `bytes`. For the arguments, see `TextLineDataset`.
+    """The records of TFRecord files, as `bytes`.
 
     A record that is cut short or fails its checksum is an error.
     """
@@ -104,7 +107,12 @@ class TFRecordDataset(FileDataset):
 
 
 class FixedLengthRecordDataset(FileDataset):
-    """Each `record_bytes` between a file's header and its footer. See also `TextLineDataset`."""
+    """The records of binary files in which all have one size, as `bytes`.
+
+    Args:
+        record_bytes: The size of a record.
+        header_bytes, footer_bytes: How much to skip at the start and at the end of each file.
+    """
 
     def __init__(
         self,
@@ -189,9 +197,11 @@ def _records(file: Any, path: str) -> Iterator[bytes]:
 
 
 class TFRecordWriter:
-    """Writes `bytes` as the records of a file. `options` is `None`, `"GZIP"` or `"ZLIB"`.
+    """Writes `bytes` as the records of a TFRecord file. Use it in a `with` block, or call `close`.
 
-    Use it in a `with` block, or call `close`.
+    Args:
+        path: The file to write. One that exists is replaced.
+        options: The compression: `None`, `"GZIP"` or `"ZLIB"`.
     """
 
     def __init__(self, path: Any, options: Any = None) -> None:

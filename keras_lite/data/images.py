@@ -113,9 +113,20 @@ def load_img(
     *,
     exif_transpose: bool = False,
 ) -> Any:
-    """Load a Pillow image, resized to `target_size`, which is (height, width).
+    """Read an image file as a Pillow image, which `img_to_array` turns into numbers.
 
-    `keep_aspect_ratio` crops the center first. `exif_transpose` turns a photo upright.
+    Args:
+        path: A path, or a file object that is open for reading bytes.
+        color_mode: The channels to convert to: "grayscale", "rgb" or "rgba".
+        target_size: The `(height, width)` to resize to, or `None` to keep the size.
+        interpolation: "nearest", "bilinear", "bicubic", "hamming", "box" or "lanczos".
+        keep_aspect_ratio: Crops the centre to the new proportions first, instead of stretching.
+        exif_transpose: Turns a photo upright, as its orientation tag says.
+
+    >>> keras.utils.save_img("noise.png", np.random.rand(20, 30, 3))
+    >>> image = keras.utils.load_img("noise.png", target_size=(8, 12))
+    >>> keras.utils.img_to_array(image).shape
+    (8, 12, 3)
     """
     mode, image = pillow_mode(color_mode), decode(path, exif_transpose)
     if mode != "L" or not image.mode.startswith("I"):  # deep grey keeps its depth
@@ -130,7 +141,11 @@ def load_img(
 
 
 def img_to_array(img: Any, data_format: str | None = None, dtype: Any = None) -> np.ndarray:
-    """Return a Pillow image as an array of three axes."""
+    """Return the Pillow image `img` as an array of three axes, with its pixel values unscaled.
+
+    `data_format` says whether the channels come last or first. Without a `dtype` the array has the
+    default floating one.
+    """
     array = np.array(img, dtype or floatx())
     if array.ndim not in (2, 3):
         raise ValueError(f"An image has two or three axes, but this has shape {array.shape}.")
@@ -141,7 +156,11 @@ def img_to_array(img: Any, data_format: str | None = None, dtype: Any = None) ->
 def array_to_img(
     x: Any, data_format: str | None = None, scale: bool = True, dtype: Any = None
 ) -> Any:
-    """Return an array of three axes as a Pillow image; `scale` stretches it to span 0 to 255."""
+    """Return an array of three axes as a Pillow image; `scale` stretches it to span 0 to 255.
+
+    `data_format` says whether its 1, 3 or 4 channels come last or first. The values are read in
+    `dtype`, or in the default floating one.
+    """
     array = np.asarray(x, dtype or floatx())
     if array.ndim == 3 and channels_first(data_format):
         array = array.transpose(1, 2, 0)
@@ -165,7 +184,15 @@ def save_img(
     scale: bool = True,
     **kwargs: Any,
 ) -> None:
-    """Save an array as an image file. Other keyword arguments go to Pillow's `save`."""
+    """Save an array of three axes as an image file.
+
+    Args:
+        path: A path, or a file object that is open for writing bytes.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+        file_format: A format such as "png". By default the extension of `path` decides.
+        scale: Stretches the values to span 0 to 255 first.
+        **kwargs: Options for Pillow's `save`, such as `quality`.
+    """
     image = array_to_img(x, data_format, scale)
     jpeg = (file_format or str(path).rpartition(".")[2]).lower() in ("jpg", "jpeg")
     if jpeg and image.mode == "RGBA":
@@ -181,7 +208,11 @@ def smart_resize(
     data_format: str = "channels_last",
     **kwargs: Any,
 ) -> np.ndarray:
-    """Resize an image or a batch without distortion, by cropping its center first."""
+    """Resize an image or a batch without distortion, by cropping its center first.
+
+    The result is float32 with the `(height, width)` in `size`. `interpolation` names the method,
+    such as "bilinear" or "nearest", and `data_format` says where the channels are.
+    """
     no_more("smart_resize", kwargs)
     array, method = np.asarray(x), check_interpolation(interpolation)
     if array.ndim not in (3, 4) or len(size) != 2:

@@ -45,7 +45,12 @@ class DatasetIterator:
 
 @dataclasses.dataclass(slots=True, kw_only=True)
 class Options:
-    """For `Dataset.with_options`. False permits elements in any order; they still come in order."""
+    """Requests for `Dataset.with_options`.
+
+    Args:
+        deterministic, experimental_deterministic: `False` permits elements in any order. They still
+            come in order.
+    """
 
     deterministic: bool | None = None
     experimental_deterministic: bool | None = None

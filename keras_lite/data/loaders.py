@@ -39,8 +39,41 @@ def image_dataset_from_directory(
 ) -> Any:
     """A `Dataset` of float32 images from 0 to 255, labelled by the sub-folder of each file.
 
-    `subset="both"` gives the training and the validation set. `exif_transpose` turns photos
-    upright. The result has `class_names` and `file_paths`.
+    Its elements are batches `(images, labels)`, and files are read as they are needed. The result
+    also has `class_names` and `file_paths`. BMP, GIF, JPEG and PNG files are found.
+
+    Args:
+        directory: A folder that has one sub-folder for each class.
+        labels: "inferred" numbers the sub-folders. A list gives one label for each file, in the
+            sorted order of the paths. `None` gives images without labels.
+        label_mode: "int" for class numbers, "categorical" for one-hot rows, "binary" for a column
+            of 0 and 1, or `None` for no labels.
+        class_names: The sub-folders to read, in the order of their numbers; by default all, sorted.
+        color_mode: "grayscale", "rgb" or "rgba", which have 1, 3 and 4 channels.
+        batch_size: The number of files in a batch. `None` gives them one by one.
+        image_size: The `(height, width)` that every image is resized to.
+        shuffle: Gives a new order on each pass, instead of the sorted one.
+        seed: Fixes those orders, and which files are held out. A shuffled split needs one.
+        validation_split: The fraction of the files to hold out for validation.
+        subset: The part to return: "training", "validation", or "both" for a list of the two.
+        interpolation: How to resize, such as "bilinear", "nearest" or "bicubic".
+        follow_links: Also reads folders that are reached through symbolic links.
+        crop_to_aspect_ratio: Crops the centre to the new proportions, instead of stretching.
+        pad_to_aspect_ratio: Adds black margins to reach the new proportions, instead of stretching.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+        format: "tf" or "grain". Both give a `Dataset`.
+        verbose: Prints how many files were found.
+        exif_transpose: Turns photos upright, as their orientation tags say.
+
+    >>> import os
+    >>> for name in ("cat", "dog"):
+    ...     os.makedirs(f"pets/{name}")
+    ...     keras.utils.save_img(f"pets/{name}/1.png", np.random.rand(20, 30, 3))
+    >>> pets = keras.utils.image_dataset_from_directory("pets", image_size=(8, 8))
+    Found 2 files belonging to 2 classes.
+    >>> images, labels = next(iter(pets))
+    >>> pets.class_names, images.shape, labels.shape
+    (['cat', 'dog'], (2, 8, 8, 3), (2,))
     """
     check_format(format)
     if crop_to_aspect_ratio and pad_to_aspect_ratio:
@@ -93,7 +126,21 @@ def text_dataset_from_directory(
 ) -> Any:
     """A `Dataset` of one string per `.txt` file, labelled by its sub-folder.
 
-    `max_length` counts UTF-8 bytes. `encoding` is for files without a byte order mark.
+    It finds, labels and splits files as `image_dataset_from_directory` does.
+
+    Args:
+        directory, labels, label_mode, class_names, batch_size, shuffle, seed: As for images.
+        validation_split, subset, follow_links, format, verbose: As for images.
+        max_length: Cuts each text to this many UTF-8 bytes.
+        encoding: The encoding of files that have no byte order mark.
+
+    >>> from pathlib import Path
+    >>> for name, text in [("bad", "Dull."), ("good", "Loved it!")]:
+    ...     Path("reviews", name).mkdir(parents=True)
+    ...     _ = Path("reviews", name, "1.txt").write_text(text)
+    >>> reviews = keras.utils.text_dataset_from_directory("reviews", shuffle=False, verbose=False)
+    >>> [(texts.tolist(), labels.tolist()) for texts, labels in reviews]
+    [(['Dull.', 'Loved it!'], [0, 1])]
     """
     check_format(format)
 
@@ -136,9 +183,16 @@ def audio_dataset_from_directory(
 ) -> Any:
     """A `Dataset` of `.wav` files as float32 (samples, channels), labelled by their sub-folder.
 
-    Clips are padded or cut to `output_sequence_length`, or else padded to the longest in their
-    batch. With `ragged`, a batch is an object array of unpadded clips. In a batch with more
+    It finds, labels and splits files as `image_dataset_from_directory` does. In a batch with more
     channels, a mono clip sounds on all of them.
+
+    Args:
+        directory, labels, label_mode, class_names, batch_size, shuffle, seed: As for images.
+        validation_split, subset, follow_links, format, verbose: As for images.
+        sampling_rate: Resamples each clip to this many samples a second.
+        output_sequence_length: Pads or cuts each clip to this many samples. Without it, clips are
+            padded to the longest in their batch.
+        ragged: Makes a batch an object array of unpadded clips.
     """
     check_format(format)
     if ragged and output_sequence_length is not None:

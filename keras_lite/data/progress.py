@@ -18,10 +18,17 @@ _LOG_INTERVAL = 30.0
 
 
 class Progbar:
-    """Shows progress towards `target`, which may be `None`, and running values.
+    """A progress bar with running values, for a loop of your own: call `update` or `add`.
 
-    Values are averaged over the updates, except `stateful_metrics`; if `stateless_metrics` is
-    given, only those are. `verbose` is 0 for silence, 1 for a bar and 2 for one final line.
+    Args:
+        target: The number of steps, or `None` if it is not known.
+        width: The length of the bar, in characters.
+        verbose: 0 for silence, 1 for a bar and 2 for one final line.
+        interval: The least number of seconds between redraws. In a log it is at least 30.
+        stateful_metrics: The names of values to show as last given. The others are averaged over
+            the updates.
+        stateless_metrics: If given, the names of the only values to average.
+        unit_name: What a step is called where its duration is shown.
     """
 
     def __init__(

@@ -17,9 +17,23 @@ from keras_lite.data.workers import Stream, ordered_map, overlapped, threads
 class PyDataset:
     """Base class for data made batch by batch: define `__getitem__` and `__len__`.
 
-    `workers` above 1 computes up to `max_queue_size` batches ahead, on threads or, with
-    `use_multiprocessing`, in processes; 0 keeps all work on the calling thread. For an endless
-    dataset, let `num_batches` be None.
+    `fit`, `evaluate` and `predict` take an instance. For an endless one, let `num_batches` be None.
+
+    Args:
+        workers: Above 1, that many threads compute batches ahead. 0 keeps all work on the calling
+            thread.
+        use_multiprocessing: Makes the workers processes instead of threads.
+        max_queue_size: The most batches that are computed ahead.
+        **kwargs: `workers`, `use_multiprocessing` and `max_queue_size`, as in `PyDataset`.
+
+    >>> class Doubles(keras.utils.PyDataset):
+    ...     def __len__(self):
+    ...         return 3
+    ...     def __getitem__(self, index):
+    ...         x = np.full((8, 1), float(index))
+    ...         return x, 2 * x
+    >>> [float(y.mean()) for x, y in Doubles()]
+    [0.0, 2.0, 4.0]
     """
 
     # Defaults for subclasses that never call `super().__init__`.

@@ -30,9 +30,27 @@ def timeseries_dataset_from_array(
     end_index: int | None = None,
     format: str = "tf",
 ) -> Dataset:
-    """Sliding windows over `data`. The window that begins at row `i` gets `targets[i]`.
+    """A `Dataset` of sliding windows over `data`, in batches `(windows, targets)`.
 
-    Windows begin `sequence_stride` rows apart and take every `sampling_rate`-th row.
+    Args:
+        data: An array with one row for each time step.
+        targets: The window that begins at row `i` gets `targets[i]`. With `None` there are only
+            windows.
+        sequence_length: The number of rows in a window.
+        sequence_stride: How many rows apart the windows begin.
+        sampling_rate: How far apart the rows of one window lie.
+        batch_size: The number of windows in a batch. `None` gives them one by one.
+        shuffle: Gives the windows in a new order on each pass.
+        seed: Fixes those orders.
+        start_index, end_index: Only `data[start_index:end_index]` is used.
+        format: "tf" or "grain". Both give a `Dataset`.
+
+    To predict the value that follows each window, start the targets that much later:
+
+    >>> series = np.arange(5)
+    >>> windows = keras.utils.timeseries_dataset_from_array(series, series[3:], sequence_length=3)
+    >>> [(x.tolist(), y.tolist()) for x, y in windows]
+    [([[0, 1, 2], [1, 2, 3]], [3, 4])]
     """
     check_format(format)
     data = as_column(data)
@@ -72,9 +90,21 @@ def split_dataset(
     seed: int | None = None,
     preferred_backend: str | None = None,
 ) -> tuple[Dataset, Dataset]:
-    """Split arrays or a dataset into its first and last elements; sizes are counts or fractions.
+    """Split arrays or a dataset into two `Dataset`s: its first elements and its last ones.
 
     A dataset is read into memory once, so the parts never overlap, even if it reshuffles.
+
+    Args:
+        dataset: A dataset, an array, or a tuple, list or dict of arrays.
+        left_size, right_size: The parts' sizes: an int is a count and a float a fraction. If only
+            one is given, the other part takes the rest.
+        shuffle: Mixes the elements once before the split.
+        seed: Fixes that order.
+        preferred_backend: `None`, "jax" or "tensorflow". All three give `Dataset`s.
+
+    >>> train, test = keras.utils.split_dataset(np.arange(10), left_size=0.8)
+    >>> len(train), len(test)
+    (8, 2)
     """
     if preferred_backend not in (None, "jax", "tensorflow"):
         raise ValueError(f"The parts are always Datasets: drop {preferred_backend=}.")

@@ -69,7 +69,12 @@ class TensorShape(tuple[Any, ...]):
 
 @dataclasses.dataclass(init=False, unsafe_hash=True)
 class TensorSpec:
-    """The shape and dtype of one array. A shape of `None` leaves even the rank open.
+    """The shape and dtype of one array.
+
+    Args:
+        shape: The sizes, with `None` for one that may vary. `None` alone leaves even the rank open.
+        dtype: A dtype or its name; "string" stands for text.
+        name: A label for the array.
 
     >>> TensorSpec((None, 3), "int32").shape.as_list()
     [None, 3]

@@ -15,7 +15,12 @@ def load_data(
     test_split: float = 0.2,
     seed: int = 113,
 ) -> _shared.Splits:
-    """Return 20,640 (`"large"`) or 600 (`"small"`) districts of 8 features, shuffled and split."""
+    """Return 20,640 (`"large"`) or 600 (`"small"`) districts of 8 features, shuffled and split.
+
+    `version` picks between the two. The result is `(x_train, y_train), (x_test, y_test)`, as NumPy
+    arrays. `seed` fixes the order, and `test_split` is the fraction of the rows that is kept for
+    testing. The file is downloaded once, into the cache of `utils.get_file`, under the name `path`.
+    """
     if version not in ("small", "large"):
         raise ValueError(f"`version` must be 'small' or 'large', not {version!r}.")
     x, y = _shared.arrays(_shared.fetch("california_housing.npz", _HASH, path), "x", "y")

@@ -17,7 +17,11 @@ _HASHES = {
 
 
 def load_data() -> _shared.Splits:
-    """Return 60,000 training and 10,000 test images (28 x 28, uint8), each with its labels."""
+    """Return 60,000 training and 10,000 test images (28 x 28, uint8), each with its labels.
+
+    The result is `(x_train, y_train), (x_test, y_test)`, as NumPy arrays. Pixels run from 0 to 255,
+    and labels from 0 to 9.
+    """
     x, y, test_x, test_y = map(_read, _HASHES)
     return (x, y), (test_x, test_y)
 

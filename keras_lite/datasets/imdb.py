@@ -24,10 +24,20 @@ def load_data(
     index_from: int = 3,
     **kwargs: Any,
 ) -> _shared.Splits:
-    """Return 25,000 training and 25,000 test reviews, less those of `maxlen` words or more.
+    """Return 25,000 training and 25,000 test reviews, labelled 0 (negative) or 1 (positive).
 
-    A word's id is its frequency rank plus `index_from`. Ids below `skip_top` or from `num_words`
-    up become `oov_char`.
+    The result is `(x_train, y_train), (x_test, y_test)`, as NumPy arrays. A review is a list of
+    word ids.
+
+    Args:
+        path: The name of the downloaded file in the cache of `utils.get_file`.
+        num_words: Ids from this one up become `oov_char`, which keeps only the frequent words.
+        skip_top: Ids below this one become `oov_char`, which hides the most frequent words.
+        maxlen: Leaves out the reviews that have this many ids or more.
+        seed: Fixes the order of the reviews.
+        start_char: The id that is put before each review, or `None` for none.
+        oov_char: The id for words that are left out. With `None` they are dropped.
+        index_from: A word's id is its frequency rank plus this.
     """
     no_more("imdb.load_data", kwargs)
     file, rng = _shared.fetch("imdb.npz", _HASH, path), np.random.RandomState(seed)
@@ -42,5 +52,8 @@ def load_data(
 
 
 def get_word_index(path: str = "imdb_word_index.json") -> dict[str, int]:
-    """Return each word's frequency rank."""
+    """Return each word's frequency rank.
+
+    The file is downloaded once, into the cache of `utils.get_file`, under the name `path`.
+    """
     return _shared.word_index(_shared.fetch("imdb_word_index.json", _INDEX_HASH, path))

@@ -27,7 +27,15 @@ def load_data(
     oov_char: int | None = 2,
     index_from: int = 3,
 ) -> _shared.Splits:
-    """Return 11,228 newswires in 46 topics, shuffled and split. Ids are as in `imdb.load_data`."""
+    """Return 11,228 newswires in 46 topics, shuffled and split. Each is a list of word ids.
+
+    The result is `(x_train, y_train), (x_test, y_test)`, as NumPy arrays.
+
+    Args:
+        test_split: The fraction of the newswires that is kept for testing.
+        path, num_words, skip_top, maxlen, seed: As in `imdb.load_data`.
+        start_char, oov_char, index_from: As in `imdb.load_data`.
+    """
     x, y = _shared.arrays(_shared.fetch("reuters.npz", _HASH, path), "x", "y")
     x, y = _shared.shuffled(x, y, np.random.RandomState(seed))
     rows, y = _shared.renumber(x, y, start_char, index_from, maxlen)
@@ -35,7 +43,10 @@ def load_data(
 
 
 def get_word_index(path: str = "reuters_word_index.json") -> dict[str, int]:
-    """Return each word's frequency rank."""
+    """Return each word's frequency rank.
+
+    The file is downloaded once, into the cache of `utils.get_file`, under the name `path`.
+    """
     return _shared.word_index(_shared.fetch("reuters_word_index.json", _INDEX_HASH, path))
 
 

@@ -11,7 +11,7 @@ __all__ = ["deserialize_keras_object", "serialize_keras_object"]
 
 
 def serialize_keras_object(instance: Any) -> Any:
-    """Describe an object that has `get_config`, or name a function."""
+    """Describe `instance` by its class name and `get_config`, or a function by its name."""
     if instance is None:
         return None
     if not hasattr(instance, "get_config") and hasattr(instance, "__name__"):
@@ -28,7 +28,11 @@ def deserialize_keras_object(
     custom_objects: dict[str, Any] | None = None,
     printable_module_name: str = "object",
 ) -> Any:
-    """Rebuild what `serialize_keras_object` described, here or in Keras 2."""
+    """Rebuild what `serialize_keras_object` described, here or in Keras 2.
+
+    `identifier` is that description. Names are looked up in `custom_objects` and then in
+    `module_objects`. `printable_module_name` is what the error for an unknown name calls it.
+    """
     known = {**(module_objects or {}), **(custom_objects or {})}
     if isinstance(identifier, dict):
         config = keras2.upgrade(identifier) if keras2.is_keras2(identifier) else identifier

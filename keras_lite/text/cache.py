@@ -113,8 +113,11 @@ def _extend(
 class DecodingCache:
     """Runs a causal `model` on new positions only, for decoding loops of your own.
 
-    It holds the keys and values of causal attention for up to `capacity` positions, and the
-    states of recurrent layers. `model` is a layer, or any function of one tensor that calls layers.
+    It holds the keys and values of causal attention, and the states of recurrent layers.
+
+    Args:
+        model: A layer, or any function of one tensor that calls layers.
+        capacity: The most positions whose keys and values it can hold.
     """
 
     def __init__(self, model: Decoder, capacity: int) -> None:

@@ -41,17 +41,25 @@ def generate(
 ) -> Any:
     """The ids that continue a prompt, or a list of them for a list of prompts of any lengths.
 
-    `model` is causal, and maps ids (batch, n) to scores for each next id. Unless `from_logits`
-    says which, scores that are positive and add up to 1 are probabilities and others are logits.
-    Decoding is greedy unless `temperature` (above 0), `top_k` or `top_p` is given; they apply in
-    that order. A continuation ends with the first of `stop_tokens`, or after `max_new_tokens`.
+    Decoding is greedy unless `temperature`, `top_k` or `top_p` is given; they apply in that order.
 
-    Prompts may also be one padded matrix, with their `lengths`. With `pad_value`, which compiled
-    code needs, the result is one array too, `max_new_tokens` wide.
-
-    With `use_cache`, each step costs one position (see `DecodingCache`), and a model compiles once
-    for each batch size and power of two of the lengths. Without it, each step runs the whole model
-    on all positions, which suits any causal model.
+    Args:
+        model: A causal model that maps ids `(batch, n)` to scores for each next id.
+        prompts: One list of ids, a list of such prompts, or one padded matrix.
+        max_new_tokens: The most ids to add to each prompt.
+        temperature: A number above 0 that divides the logits. Higher ones give more variety.
+        top_k: Samples only among this many likeliest ids.
+        top_p: Samples only among the fewest likeliest ids whose probabilities add up to this.
+        stop_tokens: Ids that end a continuation, which includes the first one of them.
+        seed: For sampling: an integer, a `SeedGenerator`, or `None` for the global generator.
+        lengths: How many ids in each row of a padded matrix belong to its prompt.
+        pad_value: Makes the result one array, `max_new_tokens` wide and filled up with this.
+            Compiled code needs it.
+        from_logits: Whether the scores are logits. By default those that are positive and add up to
+            1 are probabilities, and others are logits.
+        use_cache: Each step then costs one position (see `DecodingCache`), and a model compiles
+            once for each batch size and power of two of the lengths. Without it, each step runs the
+            whole model on all positions, which suits any causal model.
     """
     count = positive_int("max_new_tokens", max_new_tokens)
     if isinstance(prompts, KerasTensor) or not (is_eager() or pad_value is not None):

@@ -57,8 +57,25 @@ class TFDIdentity(layers.Layer):
 class FeatureSpace(layers.Layer):
     """Indexes, hashes, bins, normalizes and crosses the columns of a dict or a DataFrame.
 
-    `features` maps each column to the name or the result of a method below, such as
-    "float_normalized". The output is one vector for each row ("concat"), or a "dict".
+    Call `adapt` on the training data first, so that it learns vocabularies and statistics.
+
+    Args:
+        features: Maps each column to the name or the result of one of this class's methods, such as
+            "float_normalized" or "string_categorical".
+        output_mode: "concat" gives one vector for each row, and "dict" keeps the columns apart.
+        crosses: Groups of categorical columns whose combinations become features too: tuples of
+            their names, or results of `cross`.
+        crossing_dim: The number of buckets of a cross that is given as a tuple.
+        hashing_dim: The number of buckets of a hashed feature that is given by name.
+        num_discretization_bins: The number of bins of a "float_discretized" feature given by name.
+        name: The layer's name. By default one is made up.
+
+    >>> table = {"age": np.array([20.0, 40.0]), "town": np.array(["Oslo", "Rome"])}
+    >>> space = keras.utils.FeatureSpace({"age": "float_normalized", "town": "string_categorical"})
+    >>> space.adapt(table)
+    Adapting age, town
+    >>> space(table).shape  # the age, two towns, and one for unknown towns
+    (2, 4)
     """
 
     _runs_on_host = True

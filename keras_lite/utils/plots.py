@@ -40,8 +40,13 @@ def plot_model(
 ) -> Any:
     """Draw a model's graph into a file, and return the picture if a notebook can show it.
 
-    The extension of `to_file` picks the format; `None` writes no file. The other arguments are
-    those of `model_to_dot`. Needs the `plot` extra and Graphviz's program `dot`.
+    It needs the `plot` extra and Graphviz's program `dot`.
+
+    Args:
+        to_file: The file, whose extension picks the format. `None` writes no file.
+        model, rankdir, expand_nested, dpi, splines: As in `model_to_dot`.
+        show_shapes, show_dtype, show_layer_names: As in `model_to_dot`.
+        show_layer_activations, show_trainable: As in `model_to_dot`.
     """
     no_more("plot_model", kwargs)
     dot = model_to_dot(
@@ -82,10 +87,20 @@ def model_to_dot(
     splines: str = "ortho",
     **kwargs: Any,
 ) -> Any:
-    """A model's graph as a `pydot.Dot`, or with `subgraph` as a `pydot.Cluster` to put in one.
+    """A model's graph as a `pydot.Dot`, with a box for each layer or op.
 
-    Each layer or op is a box. `expand_nested` opens the Functional and Sequential models among
-    them. `rankdir` is the direction, such as "TB" or "LR", and `splines` the style of the arrows.
+    Args:
+        model: A model that is built.
+        show_shapes: Adds the shapes of the inputs and outputs to each box.
+        show_dtype: Adds the dtypes of the outputs.
+        show_layer_names: Adds each layer's name to its class.
+        rankdir: The direction: "TB" is top to bottom, "LR" left to right, and "BT" and "RL" back.
+        expand_nested: Opens the Functional and Sequential models among the layers.
+        dpi: The resolution, in dots per inch.
+        subgraph: Returns a `pydot.Cluster`, to put into a graph of your own.
+        show_layer_activations: Adds the activation of each layer that has one.
+        show_trainable: Adds whether each layer that has weights is trainable.
+        splines: Graphviz's style for the arrows, such as "ortho", "curved" or "line".
     """
     no_more("model_to_dot", kwargs)
     pydot = require("pydot", "plot")

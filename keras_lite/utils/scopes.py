@@ -10,7 +10,7 @@ import jax
 
 
 def device(device_name: Any) -> AbstractContextManager[Any]:
-    """In a `with` block, create arrays and weights on a device such as "cpu" or "gpu:1"."""
+    """In a `with` block, create arrays and weights on `device_name`, such as "cpu" or "gpu:1"."""
     if isinstance(device_name, jax.Device):
         return jax.default_device(device_name)
     parts = re.fullmatch(r"/?([a-z]+)(?::(\d+))?", str(device_name).lower())

@@ -33,15 +33,22 @@ class ImageDataGenerator:
         samplewise_std_normalization: Also divide by each image's own deviation.
         zca_whitening: Centre and decorrelate the pixels, as `fit` found them.
         zca_epsilon: Keeps the whitening finite.
-        rotation_range: The most degrees either way, as is `shear_range`.
-        width_shift_range: A float is the most either way, an int a bound on whole pixels, and a
-            list holds the choices. Values under 1 are fractions. So too for `height_shift_range`.
+        rotation_range, shear_range: The most degrees either way.
+        width_shift_range, height_shift_range: A float is the most either way, an int a bound on
+            whole pixels, and a list holds the choices. Values under 1 are fractions. As in Keras,
+            the first moves the image up or down and the second sideways.
         brightness_range: The lowest and the highest factor.
         zoom_range: The lowest and the highest factor, or the most that it differs from 1.
         channel_shift_range: The most to add to all channels, either way.
-        fill_mode: See `apply_affine_transform`, also for `cval` and `interpolation_order`.
-        rescale: A factor, applied after `preprocessing_function`, which gets one changed image.
+        fill_mode: What fills the uncovered parts: "nearest", "constant", "reflect" or "wrap".
+        cval: The value that "constant" fills with.
+        horizontal_flip, vertical_flip: Mirror half of the images left to right, or top to bottom.
+        rescale: A factor for all values, applied after `preprocessing_function`.
+        preprocessing_function: Gets each changed image, and returns the one to use.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
         validation_split: The fraction of the images, from the start, that is the validation subset.
+        interpolation_order: The order of the spline that reads between pixels; 1 is bilinear.
+        dtype: The dtype of the batches, or `None` for the default floating one.
     """
 
     def __init__(

@@ -24,8 +24,14 @@ _ordering = threading.Lock()
 class Iterator(PyDataset):
     """Batches of `n` rows, by their index or, without end, from `next`.
 
-    A subclass defines `_get_batches_of_transformed_samples(index_array)`. With a `seed`, each batch
-    reseeds `np.random`, which keeps two iterators in step, such as those of images and of masks.
+    A subclass defines `_get_batches_of_transformed_samples(index_array)`.
+
+    Args:
+        n: The number of rows.
+        batch_size: The number of rows in a batch. The last of a pass may have fewer.
+        shuffle: Gives the rows in a new order on each pass.
+        seed: With one, each batch reseeds `np.random`, which keeps two iterators in step, such as
+            those of images and of masks.
     """
 
     def __init__(self, n: int, batch_size: int, shuffle: bool, seed: int | None, **kwargs: Any):
@@ -82,7 +88,16 @@ class _NoSuchBatch(IndexError, ValueError):
 
 
 class _Augmenting(Iterator):
-    """What the iterators of an `ImageDataGenerator` share."""
+    """What the iterators of an `ImageDataGenerator` share.
+
+    Args:
+        image_data_generator: The `ImageDataGenerator` that changes each image, or `None`.
+        data_format: "channels_last", "channels_first", or `None` for the global setting.
+        save_to_dir: A folder into which each image that is made is also written.
+        save_prefix, save_format: The start and the extension of those files' names.
+        subset: "training" or "validation", for a part of the generator's `validation_split`.
+        dtype: The dtype of the batches, or `None` for the default floating one.
+    """
 
     image_shape: tuple[int, ...]
 
@@ -118,7 +133,14 @@ class _Augmenting(Iterator):
 
 
 class NumpyArrayIterator(_Augmenting):
-    """What `ImageDataGenerator.flow` returns."""
+    """What `ImageDataGenerator.flow` returns.
+
+    Args:
+        x: A batch of images, or a pair of that and other inputs to hand on unchanged.
+        y: A target for each image, or `None` for batches of images alone.
+        sample_weight: A weight for each image, which becomes the third part of a batch.
+        ignore_class_split: Accepts subsets that do not hold the same classes.
+    """
 
     def __init__(
         self,
@@ -223,6 +245,14 @@ class DirectoryIterator(_Files):
     """What `ImageDataGenerator.flow_from_directory` returns.
 
     `filenames`, `filepaths` and `classes` describe each image, and `class_indices` the classes.
+
+    Args:
+        directory: A folder that has one sub-folder for each class.
+        target_size, color_mode, interpolation, keep_aspect_ratio: As in `utils.load_img`.
+        classes: The sub-folders to read, in the order of their ids; by default all, sorted.
+        class_mode: The targets are one-hot for "categorical", ids for "sparse" and "binary", the
+            images for "input", and left out for `None`.
+        follow_links: Also reads folders that are reached through symbolic links.
     """
 
     def __init__(

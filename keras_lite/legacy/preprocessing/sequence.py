@@ -20,11 +20,14 @@ class TimeseriesGenerator(PyDataset):
     """Batches of the `length` rows of `data` before each row `i`, with `targets[i]`.
 
     Args:
+        data, targets: Arrays of one length, with a row for each time step.
+        length: How many rows a window reaches back.
         sampling_rate: The distance between the rows of a window.
         stride: The distance between windows.
-        start_index: The first row to use, as `end_index` is the last.
+        start_index, end_index: The first and the last row to use.
         shuffle: Whether to draw each batch's windows at random, with replacement.
         reverse: Whether windows run backwards in time.
+        batch_size: The number of windows in a batch.
 
     >>> x, y = TimeseriesGenerator([1, 2, 3, 4], [1, 2, 3, 4], length=2)[0]
     >>> x.tolist(), y.tolist()
@@ -90,7 +93,10 @@ class TimeseriesGenerator(PyDataset):
 
 
 def make_sampling_table(size: int, sampling_factor: float = 1e-5) -> np.ndarray:
-    """The chance of keeping the word of each rank, if frequencies follow Zipf's law."""
+    """The chance of keeping the word of each rank, if frequencies follow Zipf's law.
+
+    It covers `size` ranks. A smaller `sampling_factor` drops more of the frequent words.
+    """
     rank = np.arange(size).clip(1)
     rarity = (
         rank * (np.log(rank) + 0.577) + 1 / 2 - 1 / (12 * rank)
@@ -110,8 +116,15 @@ def skipgrams(
 ) -> tuple[list[list[int]], list[Any]]:
     """Pairs of ids and their labels: 1 for two within `window_size`, and 0 for random pairs.
 
-    The id 0 is skipped. There are `negative_samples` random pairs for each true one.
-    `sampling_table` holds the chance that an id is used, and `seed` fixes the order.
+    Args:
+        sequence: The word ids of a text. The id 0 is skipped.
+        vocabulary_size: Random partners are drawn from 1 to just below this.
+        window_size: How many places apart the words of a true pair may be.
+        negative_samples: The number of random pairs for each true one.
+        shuffle: Mixes the pairs; otherwise the true ones come first.
+        categorical: Gives the labels as `[0, 1]` and `[1, 0]` instead of 1 and 0.
+        sampling_table: The chance that each id is used, as from `make_sampling_table`.
+        seed: Fixes how the pairs are mixed.
     """
     ids, pairs = np.asarray(sequence, int).tolist(), []
     for at, word in enumerate(ids):

@@ -32,7 +32,10 @@ def _text(text: Any) -> str:
 def text_to_word_sequence(
     input_text: str, filters: str = _FILTERS, lower: bool = True, split: str = " "
 ) -> list[str]:
-    """The words between each `split` and each of the characters in `filters`."""
+    """The words of `input_text`, which is cut at each `split` and each character in `filters`.
+
+    With `lower` they are in lower case.
+    """
     text = _text(input_text).lower() if lower else _text(input_text)
     return list(filter(None, text.translate(_blanking(tuple(filters), split)).split(split)))
 
@@ -46,7 +49,16 @@ def hashing_trick(
     split: str = " ",
     analyzer: Callable[[str], list[str]] | None = None,
 ) -> list[int]:
-    """An id from 1 to `n - 1` for each word. Python's `hash` varies by run; "md5" does not."""
+    """An id from 1 to `n - 1` for each word. Different words may get the same one.
+
+    Args:
+        text: The string to cut into words.
+        n: One more than the greatest id.
+        hash_function: A function from a word to an integer, or "md5". The default is Python's
+            `hash`, which varies by run; "md5" does not.
+        filters, lower, split: As in `text_to_word_sequence`.
+        analyzer: A function from a text to its words, in place of the built-in rule.
+    """
     words = analyzer(text) if analyzer else text_to_word_sequence(text, filters, lower, split)
     digest = _md5 if hash_function == "md5" else hash_function or hash
     return [1 + digest(word) % (n - 1) for word in words]
@@ -64,7 +76,12 @@ def one_hot(
     split: str = " ",
     analyzer: Callable[[str], list[str]] | None = None,
 ) -> list[int]:
-    """`hashing_trick` with Python's `hash`. The results are ids, not vectors."""
+    """`hashing_trick` with Python's `hash`. The results are ids, not vectors.
+
+    Args:
+        input_text: The string to cut into words.
+        n, filters, lower, split, analyzer: As in `hashing_trick`.
+    """
     return hashing_trick(input_text, n, None, filters, lower, split, analyzer)
 
 
@@ -75,7 +92,7 @@ class Tokenizer:
 
     Args:
         num_words: Ids from this one on count as unknown.
-        filters: See `text_to_word_sequence`, also for `lower` and `split`.
+        filters, lower, split: As in `text_to_word_sequence`.
         char_level: Whether each character is a word.
         oov_token: A word with the id 1, which stands for unknown ones. Without it they are dropped.
         analyzer: A function from a text to its words, in place of the built-in rule.
@@ -211,7 +228,7 @@ class Tokenizer:
 
 
 def tokenizer_from_json(json_string: str) -> Tokenizer:
-    """The Tokenizer that `to_json` described, here or in Keras."""
+    """The Tokenizer that `json_string` describes, as written by `to_json` here or in Keras."""
     config = json.loads(json_string)["config"]
     tokenizer = Tokenizer(**{name: x for name, x in config.items() if name not in _TABLES})
     for name in _TABLES:

@@ -25,10 +25,16 @@ def apply_affine_transform(
     cval: float = 0.0,
     order: int = 1,
 ) -> np.ndarray:
-    """Rotate and shear an image by degrees, shift it by pixels, and zoom it. `x` runs across.
+    """Rotate, shift, shear and zoom one image about its centre.
 
-    `fill_mode` is "nearest", "constant" (with `cval`), "reflect" or "wrap". `order` is that of the
-    interpolating spline.
+    Args:
+        theta, shear: The angles of the rotation and of the shear, in degrees.
+        tx, ty: The shifts across and down, in pixels. Positive ones move the content left and up.
+        zx, zy: The zooms across and down. A factor under 1 magnifies.
+        row_axis, col_axis, channel_axis: Which axis of `x` is which; channels first by default.
+        fill_mode: What fills the uncovered parts: "nearest", "constant", "reflect" or "wrap".
+        cval: The value that "constant" fills with.
+        order: The order of the spline that reads between pixels; 1 is bilinear.
     """
     from scipy import ndimage  # JAX requires SciPy
 
@@ -56,7 +62,7 @@ def apply_affine_transform(
 
 
 def apply_channel_shift(x: Any, intensity: float, channel_axis: int = 0) -> np.ndarray:
-    """Add `intensity` to every channel, whichever axis holds them, within the image's range."""
+    """Add `intensity` to every channel, whatever `channel_axis` is, within the image's range."""
     x = np.asarray(x)
     return np.clip(x + intensity, x.min(), x.max())
 
@@ -95,7 +101,13 @@ def random_rotation(
     cval: float = 0.0,
     interpolation_order: int = 1,
 ) -> np.ndarray:
-    """Rotate by up to `rg` degrees either way. See `apply_affine_transform`."""
+    """Rotate one image by a random angle.
+
+    Args:
+        rg: The most degrees either way.
+        row_axis, col_axis, channel_axis, fill_mode, cval: As in `apply_affine_transform`.
+        interpolation_order: That function's `order`.
+    """
     rest = row_axis, col_axis, channel_axis, fill_mode, cval, interpolation_order
     return apply_affine_transform(x, np.random.uniform(-rg, rg), 0, 0, 0, 1, 1, *rest)
 
@@ -111,7 +123,14 @@ def random_shift(
     cval: float = 0.0,
     interpolation_order: int = 1,
 ) -> np.ndarray:
-    """Shift by up to the fractions `wrg` of the width and `hrg` of the height."""
+    """Shift one image by a random distance.
+
+    Args:
+        wrg, hrg: The most either way, as fractions of the width and of the height. As in Keras, the
+            first moves the image up or down and the second sideways.
+        row_axis, col_axis, channel_axis, fill_mode, cval: As in `apply_affine_transform`.
+        interpolation_order: That function's `order`.
+    """
     most = np.array([hrg * x.shape[row_axis], wrg * x.shape[col_axis]])
     tx, ty = np.random.uniform(-most, most)
     rest = row_axis, col_axis, channel_axis, fill_mode, cval, interpolation_order
@@ -128,7 +147,13 @@ def random_shear(
     cval: float = 0.0,
     interpolation_order: int = 1,
 ) -> np.ndarray:
-    """Shear by up to `intensity` degrees either way."""
+    """Shear one image by a random angle.
+
+    Args:
+        intensity: The most degrees either way.
+        row_axis, col_axis, channel_axis, fill_mode, cval: As in `apply_affine_transform`.
+        interpolation_order: That function's `order`.
+    """
     rest = row_axis, col_axis, channel_axis, fill_mode, cval, interpolation_order
     return apply_affine_transform(x, 0, 0, 0, np.random.uniform(-intensity, intensity), 1, 1, *rest)
 
@@ -143,18 +168,24 @@ def random_zoom(
     cval: float = 0.0,
     interpolation_order: int = 1,
 ) -> np.ndarray:
-    """Zoom each axis by a factor in `zoom_range`. A factor under 1 magnifies."""
+    """Zoom each axis of one image by a random factor.
+
+    Args:
+        zoom_range: The lowest and the highest factor. One under 1 magnifies.
+        row_axis, col_axis, channel_axis, fill_mode, cval: As in `apply_affine_transform`.
+        interpolation_order: That function's `order`.
+    """
     zx, zy = draw_zoom(zoom_range)
     rest = row_axis, col_axis, channel_axis, fill_mode, cval, interpolation_order
     return apply_affine_transform(x, 0, 0, 0, 0, zx, zy, *rest)
 
 
 def random_channel_shift(x: Any, intensity_range: float, channel_axis: int = 0) -> np.ndarray:
-    """`apply_channel_shift` by up to `intensity_range` either way."""
+    """`apply_channel_shift` by up to `intensity_range` either way, whatever `channel_axis` is."""
     return apply_channel_shift(x, np.random.uniform(-intensity_range, intensity_range))
 
 
 def random_brightness(x: Any, brightness_range: Any, scale: bool = True) -> np.ndarray:
-    """`apply_brightness_shift` by a factor in `brightness_range`."""
+    """`apply_brightness_shift`, with its `scale`, by a random factor in `brightness_range`."""
     factor = np.random.uniform(*pair("brightness_range", brightness_range))
     return apply_brightness_shift(x, factor, scale)
