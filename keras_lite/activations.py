@@ -59,7 +59,14 @@ def linear(x: Tensor) -> Tensor:
 def relu(
     x: Tensor, negative_slope: float = 0.0, max_value: float | None = None, threshold: float = 0.0
 ) -> Tensor:
-    """`x` above `threshold`, capped at `max_value`; else `negative_slope * (x - threshold)`."""
+    """The rectified linear unit, which by default is `max(x, 0)`.
+
+    In general it is `x` above `threshold`, capped at `max_value`, and else
+    `negative_slope * (x - threshold)`.
+
+    >>> print(keras.activations.relu(np.array([-1.0, 2.0])))
+    [0. 2.]
+    """
     if threshold == 0 and max_value is None:
         return nn.leaky_relu(x, negative_slope) if negative_slope else nn.relu(x)
     if threshold == 0 and max_value == 6:
@@ -92,7 +99,13 @@ def exponential(x: Tensor) -> Tensor:
 
 
 def get(identifier: Identifier) -> Any:
-    """The activation that a name, a config or a callable stands for; `None` is `linear`."""
+    """The activation that `identifier`, a name, a config or a callable, stands for.
+
+    `None` is `linear`.
+
+    >>> keras.activations.get("relu") is keras.activations.relu
+    True
+    """
     if identifier is None:
         return linear
     identifier = getattr(identifier, "as_activation", identifier)  # such as `tf.nn.relu`
@@ -103,14 +116,14 @@ def get(identifier: Identifier) -> Any:
 
 
 def serialize(activation: Any) -> Any:
-    """The name of a built-in activation, or the config of another."""
+    """The name of a built-in `activation`, or the config of another."""
     if registry.home(activation) == "keras.activations":
         return activation.__name__
     return serialization.serialize_keras_object(activation)
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Any:
-    """The activation that `config` describes."""
+    """The activation that `config` describes. `custom_objects` maps names to your own functions."""
     return serialization.resolve_with(config, "keras.activations", custom_objects)
 
 

@@ -23,7 +23,11 @@ __all__ = [
 
 @declares(Trait.ALL, family=True)
 class Regularizer(Configurable):
-    """The base of penalties: `__call__` maps a tensor to a scalar that is added to the loss."""
+    """The base of penalties on weights or outputs, which training adds to the loss.
+
+    Pass one, or its name, to a layer, as in `Dense(8, kernel_regularizer="l2")`. A subclass writes
+    `__call__(x)`, which maps a tensor to a scalar.
+    """
 
     def __call__(self, x: Tensor) -> Tensor:
         return 0.0
@@ -37,7 +41,11 @@ def _factor(name: str, value: Any, default: float) -> float:
 
 
 class L1(Regularizer):
-    """`l1 * sum(abs(x))`."""
+    """The penalty `l1 * sum(abs(x))`, which drives the weights that help little to zero.
+
+    Args:
+        l1: The strength of the penalty, at least 0.
+    """
 
     def __init__(self, l1: float = 0.01) -> None:
         self.l1 = _factor("l1", l1, 0.01)
@@ -47,7 +55,17 @@ class L1(Regularizer):
 
 
 class L2(Regularizer):
-    """`l2 * sum(x ** 2)`."""
+    """The penalty `l2 * sum(x**2)`, which keeps weights small.
+
+    Args:
+        l2: The strength of the penalty, at least 0.
+
+    >>> penalty = keras.regularizers.L2(0.5)
+    >>> layer = layers.Dense(2, kernel_initializer="ones", kernel_regularizer=penalty)
+    >>> layer.build((None, 3))
+    >>> float(layer.losses[0])
+    3.0
+    """
 
     def __init__(self, l2: float = 0.01) -> None:
         self.l2 = _factor("l2", l2, 0.01)
@@ -57,7 +75,12 @@ class L2(Regularizer):
 
 
 class L1L2(Regularizer):
-    """The sum of the L1 and the L2 penalty."""
+    """The sum of the `L1` and the `L2` penalty.
+
+    Args:
+        l1: The factor of `sum(abs(x))`.
+        l2: The factor of `sum(x**2)`.
+    """
 
     def __init__(self, l1: float = 0.0, l2: float = 0.0) -> None:
         self.l1, self.l2 = _factor("l1", l1, 0.0), _factor("l2", l2, 0.0)
@@ -67,7 +90,12 @@ class L1L2(Regularizer):
 
 
 class OrthogonalRegularizer(Regularizer):
-    """Penalizes the cosines between the "rows" or the "columns" of a matrix."""
+    """Penalizes a matrix for vectors that point alike, by the mean absolute cosine of their pairs.
+
+    Args:
+        factor: The strength of the penalty, at least 0.
+        mode: Whether the vectors are the `"rows"` or the `"columns"`.
+    """
 
     def __init__(self, factor: float = 0.01, mode: str = "rows") -> None:
         self.factor = _factor("factor", factor, 0.01)
@@ -88,17 +116,17 @@ l1, l2, l1_l2, orthogonal_regularizer = L1, L2, L1L2, OrthogonalRegularizer
 
 
 def get(identifier: Identifier) -> Any:
-    """The regularizer that a name, a config, a class or a callable stands for."""
+    """The regularizer that `identifier`, a name, a config, a class or a callable, stands for."""
     return serialization.resolve_callable(identifier, "keras.regularizers")
 
 
 def serialize(regularizer: Any) -> Any:
-    """The config of a regularizer."""
+    """The class and the settings of `regularizer`, as data that JSON can hold."""
     return serialization.serialize_keras_object(regularizer)
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Any:
-    """The regularizer that `config` describes."""
+    """The regularizer that `config` describes. `custom_objects` maps names to your own classes."""
     return serialization.resolve_with(config, "keras.regularizers", custom_objects)
 
 

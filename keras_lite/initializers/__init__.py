@@ -34,19 +34,22 @@ stft = STFTInitializer = STFT
 
 
 def get(identifier: Identifier) -> Any:
-    """The initializer that a name, a config, a class, a callable or an array stands for."""
+    """The initializer that `identifier` stands for.
+
+    That is a name such as `"he_normal"`, a config, a class, a callable, or an array of the values.
+    """
     if isinstance(identifier, (np.ndarray, jax.Array)):
         return Constant(np.asarray(identifier))
     return serialization.resolve_callable(identifier, "keras.initializers")
 
 
 def serialize(initializer: Any) -> Any:
-    """The config of an initializer."""
+    """The class and the settings of `initializer`, as data that JSON can hold."""
     return serialization.serialize_keras_object(initializer)
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Any:
-    """The initializer that `config` describes."""
+    """The initializer that `config` describes. `custom_objects` maps names to your own classes."""
     with registry.CustomObjectScope(custom_objects):
         return get(config)
 

@@ -28,7 +28,11 @@ _WINDOWS: dict[str, Any] = {
 
 @declares(Trait.ALL, family=True)
 class Initializer(Configurable):
-    """The base of initializers: `__call__(shape, dtype)` returns the starting value."""
+    """The base of initializers, which give a weight its first values.
+
+    Pass one, or its name, to a layer, as in `Dense(8, kernel_initializer="he_normal")`. A subclass
+    writes `__call__(shape, dtype=None)`, which returns the values.
+    """
 
     def __call__(self, shape: Shape, dtype: DType = None) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no `__call__` method; write one.")
@@ -50,7 +54,14 @@ def _filled(value: Any, shape: Shape, dtype: DType) -> Tensor:
 
 
 class Constant(Initializer):
-    """`value`, which is a number or an array that broadcasts to the weight's shape."""
+    """Fills a weight with given values.
+
+    Args:
+        value: A number, or an array that broadcasts to the weight's shape.
+
+    >>> print(keras.initializers.Constant(0.5)(shape=(3,)))
+    [0.5 0.5 0.5]
+    """
 
     def __init__(self, value: Any = 0.0) -> None:
         self.value = value
@@ -74,7 +85,11 @@ class Ones(Initializer):
 
 
 class Identity(Initializer):
-    """A matrix with `gain` on its diagonal."""
+    """A matrix that is zero but for its diagonal. It need not be square.
+
+    Args:
+        gain: The value on the diagonal.
+    """
 
     def __init__(self, gain: float = 1.0) -> None:
         self.gain = gain
@@ -86,10 +101,14 @@ class Identity(Initializer):
 
 
 class STFT(Initializer):
-    """Conv1D kernels, of shape (frame length, 1, bins), that compute a windowed Fourier transform.
+    """`Conv1D` kernels, `(frame length, 1, bins)`, that compute a windowed Fourier transform.
 
-    `side` is "real" or "imag". `window` is a name that SciPy knows, an array or None. `scaling`
-    divides the window by its L2 norm ("density") or its L1 norm ("spectrum").
+    Args:
+        side: Which part of the transform they compute, `"real"` or `"imag"`.
+        window: Tapers each frame: a name that SciPy knows, an array, or `None`.
+        scaling: Divides the window by its L2 norm (`"density"`), its L1 norm (`"spectrum"`), or not
+            at all (`None`).
+        periodic: Whether a named window is one period of a repeating shape, instead of symmetric.
     """
 
     def __init__(

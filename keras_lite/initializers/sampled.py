@@ -29,6 +29,13 @@ _TRUNCATED_STDDEV = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(2 * math.pi) / ma
 
 
 class _Sampled(Initializer):
+    """An initializer that draws random numbers.
+
+    Args:
+        seed: An integer that fixes the numbers, which are then the same for all weights of one
+            shape. Without it each weight gets its own, though direct calls still repeat theirs.
+    """
+
     _variables_filled = 0
 
     def __init__(self, seed: Any = None) -> None:
@@ -70,7 +77,12 @@ class _Sampled(Initializer):
 
 
 class RandomUniform(_Sampled):
-    """Uniform from `minval` to `maxval`."""
+    """Draws each value from a uniform distribution.
+
+    Args:
+        minval: The lower bound.
+        maxval: The upper bound.
+    """
 
     def __init__(self, minval: float = -0.05, maxval: float = 0.05, seed: Any = None) -> None:
         super().__init__(seed)
@@ -81,7 +93,18 @@ class RandomUniform(_Sampled):
 
 
 class RandomNormal(_Sampled):
-    """Normal, with `mean` and `stddev`."""
+    """Draws each value from a normal distribution.
+
+    Args:
+        mean: The centre of the distribution.
+        stddev: Its standard deviation.
+
+    >>> initializer = keras.initializers.RandomNormal(stddev=0.02, seed=1)
+    >>> layer = layers.Dense(100, kernel_initializer=initializer)
+    >>> layer.build((None, 100))
+    >>> round(float(np.std(layer.kernel.numpy())), 2)
+    0.02
+    """
 
     _distribution = "normal"
 
@@ -94,13 +117,24 @@ class RandomNormal(_Sampled):
 
 
 class TruncatedNormal(RandomNormal):
-    """Normal, cut off at two `stddev` from `mean`."""
+    """Draws each value from a normal distribution that is cut off at two `stddev` from `mean`.
+
+    Args:
+        stddev: The standard deviation before the cut, which leaves about 0.88 of it.
+    """
 
     _distribution = "truncated_normal"
 
 
 class Orthogonal(_Sampled):
-    """A random orthogonal matrix, times `gain`. All axes but the last count as its rows."""
+    """A random orthogonal matrix, which keeps the length of vectors, as recurrent layers need.
+
+    All axes but the last count as its rows. If it is not square, its rows or its columns are
+    orthogonal, whichever are fewer.
+
+    Args:
+        gain: Multiplies the matrix.
+    """
 
     def __init__(self, gain: float = 1.0, seed: Any = None) -> None:
         super().__init__(seed)
@@ -118,10 +152,17 @@ class Orthogonal(_Sampled):
 
 
 class VarianceScaling(_Sampled):
-    """A variance of `scale` over the weight's "fan_in", "fan_out" or their mean, "fan_avg".
+    """Draws values with a mean of 0 and a variance of `scale / fan`.
 
-    `distribution` is "truncated_normal", "untruncated_normal" or "uniform". The fans are the sizes
-    of `input_axes` and `output_axes`; by default the weight is read as a convolution kernel.
+    The fan in is the number of inputs that feed one output, and the fan out the number of outputs
+    that one input feeds. Dividing by them keeps signals of one size from layer to layer.
+
+    Args:
+        scale: The variance for a fan of 1.
+        mode: Which fan to divide by: `"fan_in"`, `"fan_out"`, or their mean, `"fan_avg"`.
+        distribution: `"truncated_normal"`, `"untruncated_normal"` or `"uniform"`.
+        input_axes, output_axes: The axes whose sizes multiply to the fan in, and to the fan out.
+            Pass both or neither. By default the weight is read as `(*window, inputs, outputs)`.
     """
 
     def __init__(
@@ -174,36 +215,39 @@ class _Recipe(VarianceScaling):
 
 
 class GlorotUniform(_Recipe):
-    """Uniform, with a variance of 2 / (fan in + fan out)."""
+    """Uniform, with a variance of `2 / (fan_in + fan_out)`; see `VarianceScaling`.
+
+    Most layers start their kernels with it.
+    """
 
     _recipe = (1.0, "fan_avg", "uniform")
 
 
 class GlorotNormal(_Recipe):
-    """Truncated normal, with a variance of 2 / (fan in + fan out)."""
+    """Truncated normal, with a variance of `2 / (fan_in + fan_out)`; see `VarianceScaling`."""
 
     _recipe = (1.0, "fan_avg", "truncated_normal")
 
 
 class HeUniform(_Recipe):
-    """Uniform, with a variance of 2 / fan in."""
+    """Uniform, with a variance of `2 / fan_in`, as suits `relu`; see `VarianceScaling`."""
 
     _recipe = (2.0, "fan_in", "uniform")
 
 
 class HeNormal(_Recipe):
-    """Truncated normal, with a variance of 2 / fan in."""
+    """Truncated normal, with a variance of `2 / fan_in`, as suits `relu`; see `VarianceScaling`."""
 
     _recipe = (2.0, "fan_in", "truncated_normal")
 
 
 class LecunUniform(_Recipe):
-    """Uniform, with a variance of 1 / fan in."""
+    """Uniform, with a variance of `1 / fan_in`; see `VarianceScaling`."""
 
     _recipe = (1.0, "fan_in", "uniform")
 
 
 class LecunNormal(_Recipe):
-    """Truncated normal, with a variance of 1 / fan in."""
+    """Truncated normal, with a variance of `1 / fan_in`, as suits `selu`; see `VarianceScaling`."""
 
     _recipe = (1.0, "fan_in", "truncated_normal")

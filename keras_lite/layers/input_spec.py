@@ -13,7 +13,22 @@ from keras_lite.core.types import DType, Shape
 
 @declares(Trait.ALL)
 class InputSpec(Configurable):
-    """Requirements on one input. `axes` maps an axis to its size; `None` allows anything."""
+    """What a layer requires of an input. Set it as the layer's `input_spec` to check each call.
+
+    A layer with several inputs takes a list of them. `None` allows anything, for an argument and
+    for a size.
+
+    Args:
+        dtype: The type that the input must have.
+        shape: Its shape, with the batch axis.
+        ndim: Its number of axes.
+        max_ndim, min_ndim: Bounds on that number.
+        axes: A dict from an axis to its size, such as `{-1: 8}`.
+        allow_last_axis_squeeze: Whether to accept another number of axes, and compare only those
+            that both shapes have.
+        name: The input's key, if the inputs come as a dict.
+        optional: Whether the input may be `None`.
+    """
 
     # Not worth a look before each step: `build` makes a new spec, and no result depends on it.
     _unwatched = frozenset({"axes"})

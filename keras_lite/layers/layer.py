@@ -48,9 +48,39 @@ _TRANSIENT = frozenset({"_build_state", "_compiled_cache", "_inbound_nodes"})
 
 @declares(Trait.ALL, family=True)
 class Layer(Operation, Tracked):
-    """A computation with weights. Write `call`, and `build` for weights that depend on the input.
+    """The base of all layers and models: a computation, together with the weights that it uses.
 
-    `dtype` is a dtype or a policy. With `autocast`, floating inputs arrive in `compute_dtype`.
+    A layer is called like a function, on arrays whose first axis counts the samples of a batch.
+    Called on the symbolic tensor that `Input` returns, it adds a step to a model instead.
+
+    To write your own, keep its settings in `__init__`, create the weights that depend on the
+    input's shape in `build`, and compute in `call`. Layers, variables and metrics that you keep as
+    attributes, also inside lists and dicts, are trained and saved along with it. If `call` has a
+    `training` parameter, it is true in `fit`. If it has a `mask` parameter, that is the input's
+    mask: booleans that are false at the steps that are only padding, or `None`.
+
+    Args:
+        activity_regularizer: A penalty on the layer's output, such as `"l2"`. It is divided by the
+            batch size and added to the loss.
+        trainable: Whether training updates the weights.
+        dtype: The type of the weights and of the computation, or a policy such as
+            `"mixed_bfloat16"` that sets them apart. `None` is the global policy, float32 at first.
+        autocast: Whether floating inputs are cast to `compute_dtype` before `call` gets them.
+        name: Identifies it in summaries and errors. `None` makes one from the class's name.
+        **kwargs: What every `Layer` takes, such as `name`, `dtype` and `trainable`. The first layer
+            of a `Sequential` may also get `input_shape`, in place of an `Input`.
+
+    >>> class Scale(keras.Layer):
+    ...     def build(self, input_shape):
+    ...         self.factor = self.add_weight(shape=input_shape[-1:], initializer="ones")
+    ...
+    ...     def call(self, inputs):
+    ...         return inputs * self.factor
+    >>> layer = Scale()
+    >>> print(layer(np.array([[1.0, 2.0, 3.0]])))
+    [[1. 2. 3.]]
+    >>> layer.count_params()
+    3
     """
 
     built = False
@@ -204,7 +234,33 @@ class Layer(Operation, Tracked):
         layout: Any = None,
         name: str | None = None,
     ) -> Variable:
-        """Create a weight. Only `shape`, `initializer` and `dtype` may be given by position."""
+        """Create a weight of this layer, in `__init__` or `build`, and return its `Variable`.
+
+        Only `shape`, `initializer` and `dtype` may be given by position.
+
+        Args:
+            shape: The sizes of its axes. `None` makes a scalar.
+            initializer: Gives its first values: a name, an `Initializer`, or a function of the
+                shape and the dtype. `None` is `"glorot_uniform"` for floats, and else zeros.
+            dtype: Its type. `None` is the layer's `variable_dtype`.
+            trainable: Whether the optimizer updates it. If not, `call` may still `assign` to it.
+            autocast: Whether `call` sees it in `compute_dtype` under mixed precision.
+            regularizer: Computes a penalty from it, which training adds to the loss.
+            constraint: Maps it back to its allowed values after each update.
+            aggregation: `"none"`, `"mean"`, `"sum"` or `"only_first_replica"`. All devices share
+                one value of a weight, so its only effect is that `DataParallel` never splits a
+                `"sum"`.
+            overwrite_with_gradient: Whether the optimizer sets it to its gradient instead of taking
+                a step, as the scales of float8 training need.
+            layout: A `TensorLayout` or a JAX sharding that splits it over devices. `None` leaves
+                that to the active distribution.
+            name: The last part of its `path`.
+
+        >>> layer = keras.Layer()
+        >>> calls = layer.add_weight(shape=(2,), initializer="zeros", trainable=False)
+        >>> layer.get_weights()
+        [array([0., 0.], dtype=float32)]
+        """
         if self._build_state.is_repeat:
             raise ValueError(
                 f"Layer '{self.name}' already has its weights, for another shape; create a new "
@@ -256,7 +312,12 @@ class Layer(Operation, Tracked):
         layout: Any = None,
         name: str | None = None,
     ) -> Variable:
-        """Another spelling of `add_weight`."""
+        """Another spelling of `add_weight`.
+
+        Args:
+            shape, initializer, dtype, trainable, autocast: As in `add_weight`.
+            regularizer, constraint, layout, name: Likewise.
+        """
         options = {"trainable": trainable, "autocast": autocast, "layout": layout, "name": name}
         return self.add_weight(
             shape, initializer, dtype, regularizer=regularizer, constraint=constraint, **options
@@ -369,7 +430,14 @@ class Layer(Operation, Tracked):
             return [weight.numpy() for weight in weights]
 
     def set_weights(self, weights: Sequence[Any]) -> None:
-        """Assign arrays to `weights`, in order. If any does not fit, nothing changes."""
+        """Assign arrays to `weights`, in order. If any does not fit, nothing changes.
+
+        >>> layer = layers.Dense(1)
+        >>> layer.build((None, 2))
+        >>> layer.set_weights([np.array([[2.0], [3.0]]), np.array([1.0])])  # kernel, bias
+        >>> print(layer(np.array([[10.0, 100.0]])))
+        [[321.]]
+        """
         self._assign_all(self.weights, list(weights))
 
     def _assign_all(self, variables: list[Variable], values: list[Any]) -> None:
@@ -407,7 +475,7 @@ class Layer(Operation, Tracked):
             store[str(position)] = value
 
     def load_own_variables(self, store: Any) -> None:
-        """Read what `save_own_variables` wrote."""
+        """Read this layer's own weights from `store`, as `save_own_variables` wrote them."""
         self._assign_all(self._filed_variables(), [store[str(i)] for i in range(len(store.keys()))])
         self._after_loading()
 
@@ -423,7 +491,19 @@ class Layer(Operation, Tracked):
         """Set what has no place among `_filed_variables`."""
 
     def add_loss(self, loss: Tensor) -> None:
-        """From `call`, add a scalar (or several) to the loss that training minimizes."""
+        """From `call`, add `loss`, a scalar or a list of them, to the loss that training minimizes.
+
+        The values of the latest call are listed in `losses`.
+
+        >>> class Sparse(keras.Layer):
+        ...     def call(self, inputs):
+        ...         self.add_loss(0.5 * ops.sum(ops.abs(inputs)))
+        ...         return inputs
+        >>> layer = Sparse()
+        >>> outputs = layer(np.array([[1.0, -3.0]]))
+        >>> float(layer.losses[0])
+        2.0
+        """
         for value in tree.flatten(unwrap(loss)):
             if not is_tensor(value):
                 raise ValueError(
@@ -449,7 +529,12 @@ class Layer(Operation, Tracked):
     # Building
 
     def build(self, input_shape: Shape) -> None:
-        """Create the weights. It runs before the first call, with `None` for unknown sizes."""
+        """Create the weights. It runs by itself before the first call.
+
+        `input_shape` is the shape of the first argument of `call`, with the batch axis, and with
+        `None` for unknown sizes. If `call` takes several tensors, an override may ask for the shape
+        of each by its name plus `_shape`, as in `build(self, query_shape, value_shape)`.
+        """
         if not self._build_state.is_running and not self.built:
             building.build_by_tracing(self, {"input_shape": input_shape})
         self.built = True
@@ -478,7 +563,7 @@ class Layer(Operation, Tracked):
         return {"shapes_dict": self._build_shapes}
 
     def build_from_config(self, config: Config) -> None:
-        """Create the weights from what `get_build_config` returned."""
+        """Create the weights from `config`, which `get_build_config` returned."""
         given = config.get("shapes_dict") or {"input_shape": config.get("input_shape")}
         given = {
             k: v if v is None else tree.map_shape_structure(tuple, v) for k, v in given.items()
@@ -578,7 +663,22 @@ class Layer(Operation, Tracked):
     ) -> Any:
         """Call the layer with the given values for its variables, changing none of them.
 
-        Returns the outputs, the updated non-trainable values and, on request, `losses`.
+        That makes a built layer a pure function, fit for `jax.grad` and `jax.jit`.
+
+        Args:
+            trainable_variables: An array for each of the layer's `trainable_variables`.
+            non_trainable_variables: An array for each of its `non_trainable_variables`.
+            *args, **kwargs: The arguments of the call.
+            return_losses: Whether to return `losses` too.
+
+        Returns:
+            The outputs, the updated non-trainable values and, on request, the losses.
+
+        >>> layer = layers.Dense(1, use_bias=False)
+        >>> layer.build((None, 2))
+        >>> outputs, state = layer.stateless_call([ops.ones((2, 1))], [], ops.ones((1, 2)))
+        >>> print(outputs)
+        [[2.]]
         """
         if not self.built:
             raise ValueError(f"Layer '{self.name}' has no variables yet; call or build it first.")
@@ -604,7 +704,11 @@ class Layer(Operation, Tracked):
         self._supports_masking = value
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> Any:
-        """The mask of the outputs, given the first input and its mask."""
+        """The mask of the outputs, given the first argument, `inputs`, and its `previous_mask`.
+
+        Override it in a layer that makes a mask, or that changes the number of steps. To pass a
+        mask on as it is, setting `supports_masking = True` is enough.
+        """
         return previous_mask
 
     def _mask_outputs(self, call: Call, outputs: Any, mask: Any) -> Any:

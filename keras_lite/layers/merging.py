@@ -116,7 +116,7 @@ class Add(_Elementwise):
     """The elementwise sum of a list of tensors, as in a residual connection.
 
     On each axis, their sizes must be equal or 1. An input with fewer axes than the others gains
-    them right after its batch axis. A step of the result is masked if it is in every input.
+    them right after its batch axis. A step of the result is masked only if every input masks it.
 
     >>> print(layers.Add()([np.array([[1.0, 2.0]]), np.array([[10.0, 20.0]])]))
     [[11. 22.]]

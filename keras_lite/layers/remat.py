@@ -58,9 +58,16 @@ def remat(f: Callable[..., Any]) -> Callable[..., Any]:
 class RematScope:
     """Applies `remat` to the layers that are created in a `with` block.
 
-    `mode` is "full" for all of them, "activations" for their activation functions alone,
-    "larger_than" for those with an output of over `output_size_threshold` elements,
-    "list_of_layers" for those in `layer_names`, or None for none.
+    Training then recomputes their intermediate results for the gradient instead of storing them,
+    which takes less memory and more time.
+
+    Args:
+        mode: `"full"` covers all of those layers, `"activations"` their activation functions alone,
+            `"larger_than"` and `"list_of_layers"` those that the next arguments pick, and `None`
+            none.
+        output_size_threshold: `"larger_than"` picks layers with an output of more elements than
+            this.
+        layer_names: `"list_of_layers"` picks the layers with these names.
     """
 
     def __init__(

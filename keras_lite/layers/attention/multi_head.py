@@ -29,7 +29,20 @@ from keras_lite.ops.nn.attention import four_axes
 
 
 class HeadedAttention(AttentionHooks):
-    """What the multi-head layers share. `call` is `_project`, `_attend` and `_output` in turn."""
+    """What the multi-head layers share. `call` is `_project`, `_attend` and `_output` in turn.
+
+    Args:
+        dropout: The share of the attention weights that training zeroes.
+        use_bias: Whether the projections learn biases.
+        sliding_window: If given, a query sees only keys fewer than this many positions away.
+        flash_attention: `None` takes the fastest kernel that is valid, and `False` the portable
+            one. `True` takes the vendor's, or raises an error that says why it cannot serve.
+        activity_regularizer: A penalty on the output of each projection, added to the loss.
+        use_gate: Whether to multiply the heads' outputs by a learned sigmoid gate of the query.
+        seed: An integer that makes the dropout repeatable.
+        **kwargs: `rotary`, which Keras lacks, takes a `RotaryPositions` layer for the queries and
+            keys. The rest is what every `Layer` takes, such as `name`, `dtype` and `trainable`.
+    """
 
     _config_omit = ("flash_attention",)  # A file must open on any machine.
 
@@ -193,13 +206,31 @@ class HeadedAttention(AttentionHooks):
 
 
 class MultiHeadAttention(HeadedAttention):
-    """Multi-head attention, called as `layer(query, value, key=None)`.
+    """The attention of a transformer: each query takes a mean of the values whose keys match it.
 
-    `attention_mask` is (batch, queries, keys), True where attention is allowed. With
-    `sliding_window`, a query sees only keys fewer than that many positions away.
-    `flash_attention` is None for the fastest valid kernel, False for the portable one, and True
-    for the vendor's or an error that says why it cannot serve. The keyword `rotary`, which Keras
-    lacks, takes a RotaryPositions layer for the queries and keys.
+    Each head projects the inputs and computes `softmax(query @ key.T / sqrt(key_dim)) @ value`. A
+    last projection joins the heads. Call it as `layer(query, value, key=None)`, with a query of the
+    shape `(batch, queries, features)` and values of `(batch, keys, features)`. The values serve as
+    keys if there are none, and `layer(x, x)` is self-attention. The masks that the inputs carry are
+    applied, and the call also takes these:
+
+    - `attention_mask` is `(batch, queries, keys)`, and true where attention is allowed.
+    - `use_causal_mask=True` hides later positions from each query.
+    - `return_attention_scores=True` also returns the weights, `(batch, heads, queries, keys)`.
+
+    Args:
+        num_heads: The number of heads, each with projections of its own.
+        key_dim: The size of one head's queries and keys.
+        value_dim: The size of one head's values. `None` is `key_dim`.
+        output_shape: The size, or sizes, that replace the query's last axis in the output. `None`
+            keeps the query's shape.
+        attention_axes: The axes to attend over. `None` is all between the batch and the features.
+
+    >>> layer = layers.MultiHeadAttention(num_heads=2, key_dim=4)
+    >>> query, value = ops.ones((1, 3, 8)), ops.ones((1, 5, 8))
+    >>> output, scores = layer(query, value, return_attention_scores=True)
+    >>> output.shape, scores.shape
+    ((1, 3, 8), (1, 2, 3, 5))
     """
 
     def __init__(
@@ -303,7 +334,13 @@ class MultiHeadAttention(HeadedAttention):
 class GroupedQueryAttention(HeadedAttention):
     """Multi-head attention in which groups of query heads share a key and value head.
 
-    It is called as `MultiHeadAttention` is, on (batch, positions, features).
+    That leaves fewer keys and values to compute and to cache. It is called as `MultiHeadAttention`
+    is, on `(batch, positions, features)`, and its output has the query's shape.
+
+    Args:
+        head_dim: The size of one head's queries, keys and values.
+        num_query_heads: The number of query heads, a multiple of `num_key_value_heads`.
+        num_key_value_heads: The number of groups. With 1, all query heads share their keys.
     """
 
     def __init__(

@@ -14,10 +14,24 @@ from keras_lite.layers.layer import Layer
 
 
 class Attention(Layer):
-    """Luong's attention on `[query, value]` or `[query, value, key]`, with masks listed alike.
+    """Luong's attention: each query takes a mean of the values whose keys match it.
 
-    `score_mode` is "dot", or "concat" for `weight * sum(tanh(query + key))`. `use_scale` learns
-    a factor for the scores. A masked query, or one that sees no key, gives zeros.
+    It has one head and no projections. Call it on `[query, value]` or `[query, value, key]`, with
+    masks listed alike; the values serve as keys if there are none. A query of the shape
+    `(batch, queries, depth)` and values of `(batch, keys, features)` give
+    `(batch, queries, features)`. A masked query, or one that sees no key, gives zeros. The call
+    also takes `use_causal_mask` and `return_attention_scores`, as in `MultiHeadAttention`.
+
+    Args:
+        use_scale: Whether to learn a factor for the scores.
+        score_mode: `"dot"` scores by the dot product of the query and the key, and `"concat"` by
+            `weight * sum(tanh(query + key))`.
+        dropout: The share of the attention weights that training zeroes.
+        seed: An integer that makes the dropout repeatable.
+
+    >>> query, value = ops.ones((2, 3, 8)), ops.ones((2, 5, 8))
+    >>> layers.Attention()([query, value]).shape
+    (2, 3, 8)
     """
 
     def __init__(
@@ -91,7 +105,13 @@ class Attention(Layer):
 
 
 class AdditiveAttention(Attention):
-    """Bahdanau's attention, with the score `sum(scale * tanh(query + key))`. See `Attention`."""
+    """Bahdanau's attention, with the score `sum(scale * tanh(query + key))`.
+
+    It is called as `Attention` is, with the same shapes.
+
+    Args:
+        use_scale: Whether to learn `scale`, a factor for each feature.
+    """
 
     def __init__(self, use_scale: bool = True, dropout: float = 0.0, **kwargs: Any) -> None:
         one_of("score_mode", kwargs.pop("score_mode", "dot"), ("dot",))

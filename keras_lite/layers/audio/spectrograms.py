@@ -22,10 +22,24 @@ def _mel(hertz: Any) -> Any:
 
 
 class MelSpectrogram(Layer):
-    """Signals, (batch, samples) or (samples,), as (batch, num_mel_bins, frames), in HTK mels.
+    """Turns sound into a picture of its power over time, in bands of the HTK mel scale.
 
-    Magnitudes are raised to `mag_exp`. With `power_to_db` they become decibels over `ref_power`,
-    at most `top_db` under the largest value of the whole batch.
+    Maps `(batch, samples)` to `(batch, num_mel_bins, frames)`. The batch axis may be left out.
+
+    Args:
+        fft_length: The length of each frame's Fourier transform.
+        sequence_stride: The number of samples from one frame to the next.
+        sequence_length: The number of samples in a frame. `None` is `fft_length`.
+        window: Tapers each frame: `"hann"`, `"hamming"`, an array of weights, or `None`.
+        sampling_rate: The signal's samples per second.
+        num_mel_bins: The number of bands.
+        min_freq: Where the lowest band starts, in hertz.
+        max_freq: Where the highest band ends. `None` is half of the sampling rate.
+        power_to_db: Whether to return decibels, `10 * log10(power / ref_power)`.
+        top_db: Decibels are raised to at most this far under the largest value of the whole batch.
+        mag_exp: The exponent of the magnitudes: 2 for power, 1 for amplitude.
+        min_power: Smaller powers count as this one, so that silence has a finite logarithm.
+        ref_power: The power that is 0 decibels.
     """
 
     def __init__(
@@ -77,11 +91,23 @@ class MelSpectrogram(Layer):
 
 
 class STFTSpectrogram(Layer):
-    """The short-time Fourier transform of (batch, samples, channels), as a trainable convolution.
+    """The short-time Fourier transform of signals, as a convolution that can be trained.
 
-    `mode` is "log", "magnitude", "psd", "real", "imag", "angle" or "stft" (real, then imaginary).
-    The output is (batch, frames, channels * bins), or (batch, frames, bins, channels) with
-    `expand_dims`. `window`, `periodic` and `scaling` are those of `initializers.STFT`.
+    Maps `(batch, samples, channels)` to `(batch, frames, channels * bins)`, where `bins` is
+    `fft_length // 2 + 1`. Pass `trainable=False` to keep it a Fourier transform.
+
+    Args:
+        mode: What to return of each complex number: `"magnitude"`, its `"log"`, `"psd"` (the power
+            spectral density), `"angle"`, `"real"` or `"imag"`. `"stft"` gives twice the bins: the
+            real parts, then the imaginary ones.
+        frame_length: The number of samples in a frame.
+        frame_step: The number of samples from one frame to the next. `None` is half a frame.
+        fft_length: The length of the transform. `None` is the first power of 2 that holds a frame.
+        window, periodic, scaling: As in `initializers.STFT`.
+        padding: `"valid"` takes only whole frames. `"same"` adds zeros at both ends, which gives
+            `ceil(samples / frame_step)` frames.
+        expand_dims: Whether to return an image, `(batch, frames, bins, channels)`.
+        data_format: Where the channels' axis is in the input and the output, as in `Conv2D`.
     """
 
     def __init__(

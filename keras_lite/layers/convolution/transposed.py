@@ -19,8 +19,8 @@ class _ConvTranspose(BaseConv):
             which an axis grows. It and `dilation_rate` cannot both be above 1.
         padding: `"same"` turns a size `n` into `n * strides`. `"valid"` keeps every window whole,
             which adds what `kernel_size` has over `strides`.
-        output_padding: A strided convolution maps several sizes to one, and this picks the size to
-            go back to: 0 for the smallest, up to `strides - 1`. With `None`, `padding` decides.
+        output_padding: Picks the exact size, since a strided convolution maps several sizes to one.
+            From 0 up to `strides - 1`, each step adds a cell. With `None`, `padding` decides.
     """
 
     _dilates_with_strides = False
@@ -79,9 +79,8 @@ class Conv1DTranspose(_ConvTranspose):
 class Conv2DTranspose(_ConvTranspose):
     """Enlarges images with learned filters: each pixel is spread over a window of the output.
 
-    It undoes the change of shape that a `Conv2D` with the same settings makes, as decoders and
-    generators need. Maps `(batch, height, width, channels)` to
-    `(batch, new_height, new_width, filters)`.
+    It can undo the change of shape that a `Conv2D` makes, as decoders and generators need. Maps
+    `(batch, height, width, channels)` to `(batch, new_height, new_width, filters)`.
 
     >>> layers.Conv2DTranspose(8, 3, strides=2, padding="same")(ops.ones((1, 7, 7, 4))).shape
     (1, 14, 14, 8)

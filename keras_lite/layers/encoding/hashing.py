@@ -22,6 +22,14 @@ from keras_lite.layers.encoding.base import (
 
 
 class _Buckets(HostLayer):
+    """Puts values into buckets by their hash.
+
+    Args:
+        num_bins: The number of buckets. Different values may share one.
+        sparse: Must be false, since outputs are ordinary arrays.
+        dtype: The type of the output. `None` is int64 for ids, and the global policy for vectors.
+    """
+
     def __init__(self, num_bins: int, output_mode: str, sparse: bool, **kwargs: Any) -> None:
         unsupported("sparse outputs", sparse=sparse)
         kwargs["dtype"] = kwargs.get("dtype") or ("int64" if output_mode == "int" else None)
@@ -41,9 +49,13 @@ class _Buckets(HostLayer):
 
 
 class Hashing(_Buckets):
-    """Maps strings or integers to `num_bins` buckets, by FarmHash or, with `salt`, by SipHash.
+    """Maps strings or integers to buckets by a hash, so that categories need no vocabulary.
 
-    `mask_value` gets bucket 0 to itself.
+    Args:
+        mask_value: A value, such as that of padding, that gets bucket 0 to itself.
+        salt: An integer or two, as the key of a SipHash. `None` uses FarmHash.
+        output_mode: `"int"` gives each value's bucket. `"one_hot"`, `"multi_hot"` and `"count"`
+            give vectors, as in `CategoryEncoding`.
     """
 
     def __init__(
@@ -72,7 +84,13 @@ class Hashing(_Buckets):
 
 
 class HashedCrossing(_Buckets):
-    """Maps each combination of two or more string or integer features to one of `num_bins`."""
+    """Maps each combination of two or more string or integer features to a bucket, by a hash.
+
+    Call it on a list of features, which all have the shape `(batch,)` or all `(batch, 1)`.
+
+    Args:
+        output_mode: `"int"` gives the bucket, and `"one_hot"` a vector with a 1 at that place.
+    """
 
     def __init__(
         self,

@@ -32,7 +32,26 @@ _UNKNOWN = -2  # -1 is the id of a masked token, where the output has no place f
 
 
 class _Lookup(HostLayer):
-    """Ids go to the mask token (in "int" mode only), the unknown buckets, then the vocabulary."""
+    """Ids go to the mask token (in "int" mode only), the unknown buckets, then the vocabulary.
+
+    Args:
+        max_tokens: The most ids, with those of the mask and of unknown tokens. `adapt` keeps the
+            most frequent tokens. `None` sets no limit.
+        num_oov_indices: The number of ids that unknown ("out of vocabulary") tokens are spread
+            over. With 0, such a token is an error.
+        mask_token: The token that stands for padding. It gets id 0, and adds nothing to a vector.
+        oov_token: What stands for unknown tokens in `get_vocabulary` and with `invert`.
+        vocabulary: The tokens, or the path of a text file with one on each line. Without it, call
+            `adapt`.
+        idf_weights: For `"tf_idf"`, the weight of each token of `vocabulary`.
+        invert: Whether to map ids to tokens instead.
+        output_mode: `"int"` gives ids. `"one_hot"`, `"multi_hot"` and `"count"` give vectors, as in
+            `CategoryEncoding`, and `"tf_idf"` multiplies each count by a weight that is higher for
+            tokens that few rows hold.
+        pad_to_max_tokens: Whether vectors have `max_tokens` entries even if there are fewer ids.
+        sparse: Must be false, since outputs are ordinary arrays.
+        salt: An integer or two, as the key of the hash that spreads unknown tokens.
+    """
 
     _config_extra: tuple[str, ...] = ("oov_method",)
     _untracked = HostLayer._untracked | {"_tokens", "_table", "_counts", "_documents", "vocabulary"}
@@ -344,7 +363,16 @@ class _Lookup(HostLayer):
 class StringLookup(_Lookup):
     """Maps strings to ids or to vectors, through a vocabulary that is given or learned by `adapt`.
 
-    Unknown strings are hashed into `num_oov_indices` buckets. `invert` maps ids to strings.
+    Each string is one token; `TextVectorization` splits text. The first id goes to the mask token
+    if there is one, the next to unknown strings, and the rest to the vocabulary. The ids have the
+    input's shape.
+
+    Args:
+        encoding: That of inputs that are bytes, and of a vocabulary file.
+
+    >>> layer = layers.StringLookup(vocabulary=["red", "green"])
+    >>> print(layer(["green", "red", "purple"]))
+    [2 1 0]
     """
 
     _token_dtype = "string"
@@ -399,7 +427,16 @@ class StringLookup(_Lookup):
 class IntegerLookup(_Lookup):
     """Maps arbitrary integers to ids or to vectors, through a given or adapted vocabulary.
 
-    Unknown values go to one of `num_oov_indices` buckets by `oov_method`. `invert` maps back.
+    It turns scattered codes, such as product numbers, into the small ids that `Embedding` needs.
+    They are ordered as in `StringLookup`.
+
+    Args:
+        vocabulary_dtype: `"int64"` or `"int32"`. It is only recorded: tokens are held as 64 bits.
+        oov_method: How unknown values are spread over their ids: by their remainder (`"floormod"`),
+            or by a hash (`"farmhash"`), which `salt` needs.
+
+    >>> print(layers.IntegerLookup(vocabulary=[404, 200])(np.array([200, 404, 500])))
+    [2 1 0]
     """
 
     _token_dtype = "int64"

@@ -32,9 +32,18 @@ def _numbers(data: Any, layer: Layer) -> np.ndarray:
 
 
 class CategoryEncoding(Layer):
-    """Turns ids from 0 to `num_tokens - 1` into "one_hot", "multi_hot" or "count" vectors.
+    """Turns integer ids into vectors that have an entry for each id.
 
-    The id -1 stands for no token.
+    Args:
+        num_tokens: The length of a vector. Ids go from 0 to `num_tokens - 1`, and -1 is no token.
+        output_mode: `"one_hot"` gives a vector for each id, on a new last axis or in place of one
+            of size 1. The others give one vector for all ids along the last axis: `"multi_hot"` has
+            a 1 for each that occurs, and `"count"` says how often, or sums the call's
+            `count_weights`.
+        sparse: Must be false, since outputs are ordinary arrays.
+
+    >>> print(layers.CategoryEncoding(4, output_mode="count")(np.array([[0, 2, 2]])))
+    [[1. 0. 2. 0.]]
     """
 
     def __init__(
@@ -66,7 +75,17 @@ class CategoryEncoding(Layer):
 class Discretization(Layer):
     """Puts numbers into bins, between given boundaries or between quantiles learned by `adapt`.
 
-    A value on a boundary goes to the bin above. `epsilon` is the error allowed in a quantile.
+    Args:
+        bin_boundaries: The sorted edges; `n` of them make `n + 1` bins. A value on an edge goes to
+            the bin above.
+        num_bins: In place of edges, the number of equally full bins that `adapt` makes.
+        epsilon: The error allowed in a quantile, as a share of the data.
+        output_mode: `"int"` gives each value's bin. `"one_hot"`, `"multi_hot"` and `"count"` give
+            vectors, as in `CategoryEncoding`.
+        sparse: Must be false, since outputs are ordinary arrays.
+
+    >>> print(layers.Discretization(bin_boundaries=[18, 65])(np.array([5, 18, 70])))
+    [0 1 2]
     """
 
     _untracked = Layer._untracked | {"_edges"}
@@ -169,10 +188,22 @@ def _quantiles(sketch: np.ndarray, count: int) -> np.ndarray:
 
 
 class Normalization(Layer):
-    """Shifts and scales inputs to mean 0 and variance 1, by given or adapted statistics.
+    """Standardizes input features by fixed statistics: `(x - mean) / sqrt(variance)`.
 
-    Each index along `axis` has statistics of its own. A constant feature is only shifted.
-    `invert` undoes the transform.
+    Pass the statistics, or call `adapt` on the training data before `fit`, which never changes
+    them. A constant feature is only shifted.
+
+    Args:
+        axis: Each index along this axis, or these axes, has statistics of its own. `None` takes one
+            mean and one variance over all values.
+        mean, variance: The statistics, as numbers or with one for each feature. Pass both or
+            neither.
+        invert: Whether to undo the transform instead, as for a model's predictions.
+
+    >>> layer = layers.Normalization()
+    >>> layer.adapt(np.array([[1.0, 100.0], [3.0, 300.0]]))
+    >>> print(layer(np.array([[2.0, 400.0]])))
+    [[0. 2.]]
     """
 
     _subject_to = Quirk.TINY_SPREAD

@@ -28,10 +28,35 @@ _STANDARDS = {
 
 
 class TextVectorization(HostLayer):
-    """Cleans and splits strings, then looks the tokens up in a given or adapted vocabulary.
+    """Turns text into numbers: cleans and splits strings, and looks the tokens up.
 
-    In "int" mode, id 0 is padding and id 1 is unknown. A function given as `standardize` maps a
-    flat NumPy array of strings to as many strings; one given as `split` maps it to token lists.
+    Give it a `vocabulary`, or let `adapt` learn one from your texts. It takes one string for each
+    row, as `(batch,)` or `(batch, 1)`. In `"int"` mode it gives `(batch, tokens)`, where id 0 is
+    padding and id 1 is any unknown token.
+
+    Args:
+        max_tokens: The most ids, with those of padding and of unknown tokens. `adapt` keeps the
+            most frequent tokens. `None` sets no limit.
+        standardize: `"lower_and_strip_punctuation"`, `"lower"` or `"strip_punctuation"`, which
+            change only ASCII characters; `None`; or a function that maps a flat NumPy array of
+            strings to as many strings.
+        split: `"whitespace"`, `"character"`, `None` if the input holds tokens already, or a
+            function that maps such an array to a list of tokens for each string.
+        ngrams: Makes tokens of runs of words. An integer takes runs of 1 up to so many, and a tuple
+            lists the lengths.
+        output_mode: `"int"` for ids, `"one_hot"` for a vector for each token, or `"multi_hot"`,
+            `"count"` or `"tf_idf"` for one vector for each text, as in `StringLookup`.
+        output_sequence_length: In `"int"` mode, each row is cut or padded to this length. `None`
+            pads to the longest row of the batch.
+        pad_to_max_tokens, vocabulary, idf_weights, encoding: As in `StringLookup`.
+        sparse, ragged: Must be false, since outputs are ordinary arrays.
+
+    >>> layer = layers.TextVectorization(output_sequence_length=4)
+    >>> layer.adapt(["The cat sat.", "The cat!", "the"])
+    >>> layer.get_vocabulary()
+    ['', '[UNK]', 'the', 'cat', 'sat']
+    >>> print(layer(["The dog sat"]))
+    [[2 1 4 0]]
     """
 
     _config_omit = ("vocabulary", "idf_weights")

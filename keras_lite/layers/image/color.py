@@ -25,7 +25,12 @@ from keras_lite.ops.image.layout import LAST
 
 
 class FactorLayer(RandomImageLayer):
-    """A layer whose `factor` is a range, or a number `f` for `(max(-f, lowest), f)`."""
+    """A layer whose `factor` is a range, or a number `f` for `(max(-f, lowest), f)`.
+
+    Args:
+        factor: The probability of changing an image is drawn from this `(low, high)`, or from
+            `(0, f)` for a number `f`. So 1.0 changes half of the images, and `(1, 1)` all.
+    """
 
     _lowest, _highest = 0, 1
 
@@ -43,7 +48,12 @@ class FactorLayer(RandomImageLayer):
 
 
 class RandomBrightness(FactorLayer):
-    """Adds a fraction of `value_range`, drawn from `factor` or `(-factor, factor)`."""
+    """In training, brightens or darkens each image by adding a random amount to all its values.
+
+    Args:
+        factor: The range of that amount, in fractions of `value_range` from -1 to 1. A number `f`
+            means `(-f, f)`.
+    """
 
     _lowest = -1
 
@@ -58,9 +68,11 @@ class RandomBrightness(FactorLayer):
 
 
 class RandomContrast(FactorLayer):
-    """Scales each channel about its mean, by `1 - factor[0]` to `1 + factor[1]`.
+    """In training, scales each image's channels about their means by a random gain.
 
-    A number `f` means `(0, f)`.
+    Args:
+        factor: A pair `(a, b)` from 0 to 1 gives gains from `1 - a` to `1 + b`, where `a` is the
+            smaller of the two. A number `f` means `(0, f)`.
     """
 
     _scales_by_range = False
@@ -90,7 +102,12 @@ def _in_hsv(channel: int, change: Any) -> Any:
 
 
 class RandomSaturation(FactorLayer):
-    """Multiplies saturation by `f / (1 - f)`, for `f` from `factor`: 0 is grey, 0.5 no change."""
+    """In training, multiplies each RGB image's saturation by `s / (1 - s)`, for a random `s`.
+
+    Args:
+        factor: The range of `s`, in which 0 or less is grey, 0.5 no change and 1 full saturation. A
+            number `f` means `(-f, f)`.
+    """
 
     _scales_by_range = False
     _lowest = -1
@@ -101,7 +118,11 @@ class RandomSaturation(FactorLayer):
 
 
 class RandomHue(FactorLayer):
-    """Turns the hue, either way, by a fraction of half a turn from `factor` or `(0, factor)`."""
+    """In training, turns each RGB image's colours around the colour wheel, in either direction.
+
+    Args:
+        factor: The range of the angle, in fractions of half a turn. A number `f` means `(0, f)`.
+    """
 
     _scales_by_range = False
 
@@ -113,7 +134,12 @@ class RandomHue(FactorLayer):
 
 
 class RandomColorDegeneration(FactorLayer):
-    """Blends images with their grey version, by an amount from `factor` or `(-factor, factor)`."""
+    """In training, blends each RGB image with its grey version by a random amount.
+
+    Args:
+        factor: The range of that amount: 0 is no change, 1 is grey, and down to -1 strengthens the
+            colours. A number `f` means `(-f, f)`.
+    """
 
     _scales_by_range = False
     _lowest = -1
@@ -124,7 +150,12 @@ class RandomColorDegeneration(FactorLayer):
 
 
 class RandomSharpness(FactorLayer):
-    """Blurs (0), keeps (0.5) or sharpens (1) images, by a value from `factor` or `(0, factor)`."""
+    """In training, blurs or sharpens each image by a random amount.
+
+    Args:
+        factor: The range of that amount: 0 blurs, 0.5 is no change and 1 sharpens. A number `f`
+            means `(0, f)`.
+    """
 
     _scales_by_range = False
 
@@ -139,9 +170,11 @@ class RandomSharpness(FactorLayer):
 
 
 class RandomPosterization(FactorLayer):
-    """Keeps the top bits of each value: from `factor[0]` up to, but not including, `factor[1]`.
+    """In training, leaves each image fewer colours, by keeping only the top bits of its values.
 
-    A number `f` means `(1, f)`, and equal bounds mean that many bits.
+    Args:
+        factor: The number of bits kept, out of 8, goes from `factor[0]` up to, but not including,
+            `factor[1]`. A number `f` means `(1, f)`, and equal bounds mean that many bits.
     """
 
     _lowest, _highest = 1, 8
@@ -154,7 +187,7 @@ class RandomPosterization(FactorLayer):
 
 
 class RandomInvert(FactorLayer):
-    """With a probability from `factor` or `(0, factor)`, mirrors values within `value_range`."""
+    """In training, turns some images into negatives, by mirroring values within `value_range`."""
 
     def __init__(
         self,
@@ -172,7 +205,14 @@ class RandomInvert(FactorLayer):
 
 
 class RandomGaussianBlur(FactorLayer):
-    """With a probability from `factor` or `(0, factor)`, blurs by a deviation from `sigma`."""
+    """In training, blurs some images with a Gaussian filter.
+
+    Args:
+        kernel_size: The filter's size in pixels: an odd integer, or two for the height and the
+            width.
+        sigma: The range, within 0 to 1, of its standard deviation, which is drawn for each batch. A
+            number `s` means `(0, s)`.
+    """
 
     _scales_by_range = False
 
@@ -199,7 +239,11 @@ class RandomGaussianBlur(FactorLayer):
 
 
 class RandomGrayscale(RandomImageLayer):
-    """Turns images grey with the probability `factor`. They keep their channels."""
+    """In training, turns some RGB images grey. They keep their three channels.
+
+    Args:
+        factor: The probability for each image.
+    """
 
     def __init__(
         self,
@@ -217,9 +261,14 @@ class RandomGrayscale(RandomImageLayer):
 
 
 class Solarization(RandomImageLayer):
-    """Brightens by a random amount, then inverts the values from a random threshold up.
+    """In training, brightens each image at random, then inverts its values from a threshold up.
 
-    Each factor is a range of fractions of `value_range`, or a number `f` for `(0, f)`.
+    Each factor is a range from 0 to 1, or a number `f` for `(0, f)`. As in Keras, its upper bound
+    is a fraction of `value_range`, but its lower bound counts in 255ths of it.
+
+    Args:
+        addition_factor: The range of the amount that is added.
+        threshold_factor: The range of the threshold. At 0, all values are inverted.
     """
 
     def __init__(

@@ -27,7 +27,26 @@ _FLIPPED_AXES = {"horizontal": (2,), "vertical": (1,), "horizontal_and_vertical"
 
 
 class RandomFlip(RandomImageLayer):
-    """Mirrors half of the images. As in Keras, "horizontal_and_vertical" does both or neither."""
+    """In training, mirrors each image with a probability of one half.
+
+    Like the other random image layers, it acts in `fit` and when it is called directly, but not in
+    `predict`, in `evaluate` or with `training=False`.
+
+    Every image layer takes one image, `(height, width, channels)`, a batch of them, or a dict that
+    has them under `"images"`. The dict may also hold `"labels"`, `"segmentation_masks"` and
+    `"bounding_boxes"`, which is a dict of `"boxes"` and their `"labels"`. Masks and boxes move with
+    their pixels.
+
+    Args:
+        mode: `"horizontal"` swaps left and right, and `"vertical"` top and bottom. As in Keras,
+            `"horizontal_and_vertical"` does both or neither.
+
+    >>> images = np.tile([1.0, 2.0], (20, 1)).reshape(20, 1, 2, 1)
+    >>> flipped = layers.RandomFlip("horizontal")(images)
+    >>> print(np.unique(flipped[:, 0, :, 0], axis=0))
+    [[1. 2.]
+     [2. 1.]]
+    """
 
     _moves_boxes = True
 
@@ -77,7 +96,16 @@ def _only(where: Tensor, points: PointMap) -> PointMap:
 
 
 class _Warp(RandomImageLayer):
-    """A layer that interpolates between pixels, and fills in what lies beyond the edges."""
+    """A layer that interpolates between pixels, and fills in what lies beyond the edges.
+
+    Args:
+        interpolation: `"bilinear"` blends the four closest pixels, and `"nearest"` takes one.
+        fill_mode: What lies beyond the edges. `"reflect"` mirrors the image, `"mirror"` does so
+            without repeating the edge, `"wrap"` tiles it, `"nearest"` extends the edge, and
+            `"constant"` is `fill_value`.
+        fill_value: The value of pixels that are filled with a constant.
+        factor: The probability of changing an image, given as in `RandomInvert`.
+    """
 
     _moves_boxes = True
 
@@ -106,7 +134,15 @@ def _signed(name: str, factor: Any) -> Any:
 
 
 class RandomRotation(_Warp):
-    """Rotates counter-clockwise by a fraction of a turn, from `factor` or `(-factor, factor)`."""
+    """In training, rotates each image about its centre by a random angle. Its size stays.
+
+    Args:
+        factor: The range of the angle, counter-clockwise and in fractions of a full turn. A number
+            `f` means `(-f, f)`, so 0.1 is up to 36 degrees either way.
+
+    >>> layers.RandomRotation(0.1)(ops.ones((2, 8, 8, 3))).shape
+    (2, 8, 8, 3)
+    """
 
     def __init__(
         self,
@@ -129,7 +165,13 @@ class RandomRotation(_Warp):
 
 
 class RandomTranslation(_Warp):
-    """Shifts down and right by fractions of the size. A factor is a range, or `f` for `(-f, f)`."""
+    """In training, shifts each image by a random distance. Its size stays.
+
+    Args:
+        height_factor: The range of the shift downwards, in fractions of the height from -1 to 1. A
+            number `f` means `(-f, f)`.
+        width_factor: The same to the right, in fractions of the width.
+    """
 
     def __init__(
         self,
@@ -157,9 +199,12 @@ class RandomTranslation(_Warp):
 
 
 class RandomZoom(_Warp):
-    """Zooms out (positive) or in by a fraction. A factor is a range, or `f` for `(-f, f)`.
+    """In training, zooms each image in or out about its centre. Its size stays.
 
-    Without `width_factor` the proportions stay.
+    Args:
+        height_factor: The range of the vertical zoom, from -1 to 1. At 0.2 the result shows 20%
+            more, and at -0.2 20% less. A number `f` means `(-f, f)`.
+        width_factor: The same for a horizontal zoom of its own. With `None`, the proportions stay.
     """
 
     def __init__(
@@ -189,7 +234,13 @@ class RandomZoom(_Warp):
 
 
 class RandomShear(_Warp):
-    """Slants images, in a random direction, by slopes from `x_factor` and `y_factor`."""
+    """In training, slants each image in a random direction. Its size stays.
+
+    Args:
+        x_factor: The range, within 0 to 1, of how many pixels each row slides sideways against the
+            one before. A number is the largest slope.
+        y_factor: The same for the columns, which slide up or down.
+    """
 
     def __init__(
         self,
@@ -217,7 +268,11 @@ class RandomShear(_Warp):
 
 
 class RandomPerspective(_Warp):
-    """With a probability from `factor`, moves corners by up to `scale / 2` of their position."""
+    """In training, warps some images as if they were seen from another angle.
+
+    Args:
+        scale: From 0 to 1. Each coordinate of a corner changes by up to `scale / 2` of itself.
+    """
 
     def __init__(
         self,
@@ -250,7 +305,12 @@ class RandomPerspective(_Warp):
 
 
 class RandomElasticTransform(_Warp):
-    """With a probability from `factor`, distorts by a smooth random field of strength `scale`."""
+    """In training, distorts some images like a sheet of rubber, by a smooth random field.
+
+    Args:
+        scale: The range, within 0 to 1, of the field's strength, which is drawn for each batch. A
+            number `s` means `(0, s)`.
+    """
 
     _scales_by_range = False
 

@@ -36,7 +36,13 @@ def _stretched(x: Tensor, low: Tensor, high: Tensor, otherwise: Tensor) -> Tenso
 
 
 class Equalization(ImageLayer):
-    """In training, flattens each channel's histogram. As in Keras, that of the whole batch."""
+    """In training, spreads each channel's values so that all levels are about equally frequent.
+
+    As in Keras, the histogram that it flattens is that of the whole batch.
+
+    Args:
+        bins: The number of bins in the histogram.
+    """
 
     def __init__(
         self,
@@ -61,9 +67,14 @@ class Equalization(ImageLayer):
 
 
 class ContrastLimitedAdaptiveHistogramEqualization(ImageLayer):
-    """Equalizes each tile of a grid and blends between them, also in inference.
+    """Raises local contrast: equalizes each tile of a grid and blends between them.
 
-    No bin of a tile's histogram counts more than `clip_limit` times the average one.
+    It acts in training and in inference.
+
+    Args:
+        clip_limit: No bin of a tile's histogram counts more than this many times the average one,
+            which keeps noise in flat regions down. 0 sets no limit.
+        tile_grid_size: The number of tiles along the height and along the width.
     """
 
     _always = True

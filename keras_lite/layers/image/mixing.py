@@ -49,7 +49,14 @@ def _mixable(labels: Tensor) -> Tensor:
 
 
 class MixUp(RandomImageLayer):
-    """Blends images and one-hot labels with others, by shares from Beta(alpha, alpha)."""
+    """In training, blends each image with another of its batch, and their labels likewise.
+
+    Call it on `{"images": images, "labels": labels}`, with one-hot labels.
+
+    Args:
+        alpha: The shares are drawn from `Beta(alpha, alpha)`. Near 0 one image mostly prevails, and
+            at 1 all shares are equally likely.
+    """
 
     _changes_labels = _moves_boxes = True
 
@@ -80,9 +87,13 @@ class MixUp(RandomImageLayer):
 
 
 class CutMix(RandomImageLayer):
-    """Pastes a box from another image into each, and mixes their one-hot labels by its area.
+    """In training, pastes a box from another image into each, and mixes their labels by its area.
 
-    The area that stays comes from Beta(a, a), for an `a` from `factor` or `(0, factor)`.
+    Call it on `{"images": images, "labels": labels}`, with one-hot labels.
+
+    Args:
+        factor: The area that stays is drawn from `Beta(a, a)`, for an `a` from this range within 0
+            to 1. A number `f` means `(0, f)`.
     """
 
     _changes_labels = _moves_boxes = True
@@ -120,9 +131,13 @@ class CutMix(RandomImageLayer):
 
 
 class Mosaic(RandomImageLayer):
-    """Makes each image of four that meet at a point, and mixes their one-hot labels by area.
+    """In training, makes each image of four that meet at a point, and mixes their labels by area.
 
-    The point's place, as a fraction of each side, is drawn from `offset` or `(0, offset)`.
+    Labels must be one-hot.
+
+    Args:
+        offset: The range of the point's place, in fractions of each side. A number `f` means
+            `(0, f)`.
     """
 
     _changes_labels = _moves_boxes = True
@@ -176,9 +191,12 @@ class Mosaic(RandomImageLayer):
 
 
 class RandomErasing(FactorLayer):
-    """With a probability from `factor` or `(0, factor)`, covers a box whose area is in `scale`.
+    """In training, covers a random box in some images.
 
-    `fill_value` is a number, one for each channel, or `None` for clipped normal noise.
+    Args:
+        scale: The range of the box's area, in fractions of the image's.
+        fill_value: What covers it: a number, one for each channel, or `None` for clipped normal
+            noise.
     """
 
     def __init__(

@@ -26,7 +26,15 @@ from keras_lite.ops.image.warps import INTERPOLATIONS
 
 
 class Pipeline(Layer):
-    """Applies `layers` in order. Unlike a Sequential it is no model, and suits `Dataset.map`."""
+    """Applies layers in turn. Unlike a `Sequential` it is no model, and suits `Dataset.map`.
+
+    Args:
+        layers: The steps, in order. Wrap a function in `Lambda`.
+
+    >>> prepare = layers.Pipeline([layers.CenterCrop(4, 4), layers.Rescaling(1 / 255)])
+    >>> prepare(np.zeros((2, 8, 8, 3), "uint8")).shape
+    (2, 4, 4, 3)
+    """
 
     # Threads take turns at a program's random state, so they overlap better with one for each step.
     _compiles_whole = False
@@ -56,7 +64,13 @@ class Pipeline(Layer):
 
 
 class RandomColorJitter(RandomImageLayer):
-    """RandomBrightness, RandomContrast, RandomSaturation and RandomHue, where a factor is given."""
+    """In training, changes the brightness, contrast, saturation and hue of each image, in turn.
+
+    Args:
+        brightness_factor, contrast_factor, saturation_factor, hue_factor: The `factor` of
+            `RandomBrightness`, `RandomContrast`, `RandomSaturation` and `RandomHue`. `None` leaves
+            that step out.
+    """
 
     def __init__(
         self,
@@ -96,7 +110,12 @@ _STEP: Config = {"name": "step", "seed": 0}
 
 
 class _Policy(RandomImageLayer):
-    """Picks at random from a fixed list of augmentations, all of the strength `factor`."""
+    """Picks at random from a fixed list of augmentations.
+
+    Args:
+        factor: The strength of all the augmentations: a range within 0 to 1, or `f` for `(0, f)`.
+        interpolation: `"bilinear"` or `"nearest"`, for those that move pixels.
+    """
 
     def _set_strength(self, factor: Any, value_range: Any, interpolation: str) -> None:
         self.factor = factor_range("factor", factor)
@@ -128,7 +147,14 @@ class _Policy(RandomImageLayer):
 
 
 class RandAugment(_Policy):
-    """Applies `num_ops` of eleven augmentations, chosen anew for each batch."""
+    """In training, applies a few of eleven augmentations, chosen anew for each batch.
+
+    They are shear, translation, rotation, brightness, colour, contrast, sharpness, posterization,
+    solarization, automatic contrast and equalization.
+
+    Args:
+        num_ops: How many are applied, one after another. The same one may come twice.
+    """
 
     _moves_boxes = True
 
@@ -157,10 +183,16 @@ class RandAugment(_Policy):
 
 
 class AugMix(_Policy):
-    """Blends images with `num_chains` versions of them, each augmented up to `chain_depth` times.
+    """In training, blends images with several versions of them, each augmented in its own way.
 
-    `alpha` shapes the random weights. Without `all_ops`, brightness, colour, contrast and sharpness
-    are left out. Labels, segmentation masks and boxes stay as they are.
+    The augmentations are those of `RandAugment`. Labels, segmentation masks and boxes stay as they
+    are.
+
+    Args:
+        num_chains: The number of versions.
+        chain_depth: The most augmentations that one version gets.
+        alpha: Shapes the random weights of the blend. Larger values make them more even.
+        all_ops: Whether brightness, colour, contrast and sharpness are among the augmentations.
     """
 
     def __init__(

@@ -11,7 +11,18 @@ from keras_lite.layers.layer import Layer
 
 
 class Rescaling(Layer):
-    """`inputs * scale + offset`, in `compute_dtype`. Each is a number, or one for each channel."""
+    """`inputs * scale + offset`, in `compute_dtype`, such as to bring pixels to a range of 0 to 1.
+
+    It acts in training and in inference, and has no weights.
+
+    Args:
+        scale: The factor: a number, or one for each channel.
+        offset: What is added afterwards, given likewise.
+
+    >>> scaled = layers.Rescaling(1 / 255)(np.array([[0, 51, 255]], "uint8"))
+    >>> print(np.array(scaled).round(2))
+    [[0.  0.2 1. ]]
+    """
 
     def __init__(self, scale: Tensor, offset: Tensor = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)

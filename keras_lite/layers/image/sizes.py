@@ -50,7 +50,22 @@ def _central(shape: Shape, height: int, width: int) -> Change:
 
 
 class Resizing(ImageLayer):
-    """Resizes images as `ops.image.resize` does, in training and in inference."""
+    """Brings images to one size, in training and in inference. Integer images keep their dtype.
+
+    Args:
+        height, width: The size of the result, in pixels.
+        interpolation: `"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos3"` or `"lanczos5"`.
+        crop_to_aspect_ratio: Whether to cut images to the new proportions, instead of stretching
+            them.
+        pad_to_aspect_ratio: Whether to pad them to the new proportions instead.
+        fill_mode: Must be `"constant"`.
+        fill_value: The value of that padding.
+        antialias: Whether to smooth images as they shrink, so that fine patterns leave no
+            artefacts.
+
+    >>> layers.Resizing(4, 6)(ops.ones((2, 10, 10, 3))).shape
+    (2, 4, 6, 3)
+    """
 
     _always = _keeps_integers = _moves_boxes = True
 
@@ -98,7 +113,13 @@ class Resizing(ImageLayer):
 
 
 class CenterCrop(ImageLayer):
-    """Keeps the centre. Of a smaller image, the largest part of these proportions is enlarged."""
+    """Keeps the centre of each image, in training and in inference.
+
+    Of an image that is too small, the largest part with the wanted proportions is enlarged.
+
+    Args:
+        height, width: The size of the result, in pixels.
+    """
 
     _always = _moves_boxes = True
 
@@ -116,6 +137,9 @@ class RandomCrop(RandomImageLayer):
     """In training, cuts the same random window from all images of a batch; else, the centre.
 
     Images that are too small in some direction get a fixed window, enlarged.
+
+    Args:
+        height, width: The size of the result, in pixels.
     """
 
     _moves_boxes = True

@@ -18,11 +18,17 @@ from keras_lite.ops.hashing import words
 
 
 class HashEmbedding(WeightedLayer):
-    """The sum of the four rows, out of `num_rows`, that an id's `ops.murmurhash3` keys select.
+    """Embeds any integer, as the sum of the four rows that its `ops.murmurhash3` keys select.
 
-    It needs no vocabulary: any integer is an id, and two ids rarely share all four rows. With
-    `mask_zero`, id 0 is padding. In a model, ids wider than 32 bits come as two inputs, the second
+    It needs no vocabulary, and two ids rarely share all four rows. Maps ids of any shape to that
+    shape plus `(output_dim,)`. In a model, ids wider than 32 bits come as two inputs, the second
     one passed as `high`.
+
+    Args:
+        num_rows: The size of the table, which may be far below the number of ids.
+        output_dim: The length of each vector.
+        seed: Selects the hash function.
+        mask_zero: Whether id 0 is padding, which later layers skip.
     """
 
     def __init__(

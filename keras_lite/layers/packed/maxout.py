@@ -13,9 +13,14 @@ from keras_lite.layers.input_spec import InputSpec
 
 
 class Maxout(WeightedLayer):
-    """For each of `units` outputs, the greatest of `pieces` affine maps of the last axis.
+    """A dense layer whose every output is the greatest of several affine maps of the last axis.
 
-    The kernel's columns hold all units of the first piece, then of the second, and so on.
+    Maps `(..., features)` to `(..., units)`. The kernel's columns hold all units of the first
+    piece, then of the second, and so on.
+
+    Args:
+        units: The size of the output's last axis.
+        pieces: The number of affine maps for each unit.
     """
 
     def __init__(

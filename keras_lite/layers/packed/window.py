@@ -14,9 +14,13 @@ from keras_lite.layers.core.simple import ShapeFreeLayer
 
 
 class ExpandWindow(ShapeFreeLayer):
-    """Joins each row with the `window` rows on either side; see `ops.ragged.seq2col`.
+    """Joins each row of a sequence with its neighbours; see `ops.ragged.seq2col`.
 
-    Call it with `lengths` on packed sequences. Masked rows of a padded batch count as zeros.
+    Rows of `n` features become rows of `(2 * window + 1) * n`. Call it with `lengths` on packed
+    sequences. Masked rows of a padded batch count as zeros.
+
+    Args:
+        window: The number of rows to take on either side.
     """
 
     def __init__(self, window: int = 1, **kwargs: Any) -> None:

@@ -16,14 +16,26 @@ from keras_lite.layers.regularization import Dropout
 
 
 class TransformerBlock(WeightedLayer):
-    """One block of a transformer, on (batch, positions, features). With `causal`, of a decoder.
+    """One block of a transformer: self-attention, then a feed-forward network.
 
-    `hidden_dim` is the width of the feed-forward network. The norms come before each part or,
-    without `norm_first`, after its residual sum; `dropout` acts on each part's output. `rotary`
-    is a RotaryPositions layer for the queries and keys.
+    Each of the two parts has a residual connection and a layer normalization. The block takes and
+    gives `(batch, positions, features)`, and does not attend to masked positions. Once built, its
+    layers are `attention`, `attention_norm`, `hidden_dense`, `output_dense` and `feedforward_norm`.
 
-    Once built, its parts are `attention`, `attention_norm`, `hidden_dense`, `output_dense` and
-    `feedforward_norm`.
+    Args:
+        num_heads: The number of attention heads, which must divide the features.
+        hidden_dim: The width of the feed-forward network.
+        causal: Whether to hide later positions from each one, as a decoder must.
+        activation: That of the feed-forward network: a name or a function.
+        dropout: The share of each part's output that training zeroes.
+        norm_first: Whether the norms come before each part, or after its residual sum.
+        epsilon: Added to the variance in the norms.
+        num_key_value_heads: As in `GroupedQueryAttention`. `None` is `num_heads`.
+        rotary: A `RotaryPositions` layer for the queries and keys.
+
+    >>> block = layers.TransformerBlock(num_heads=2, hidden_dim=32, causal=True)
+    >>> block(keras.Input((None, 8))).shape
+    (None, None, 8)
     """
 
     activation: Any

@@ -19,16 +19,21 @@ from keras_lite.layers.layer import Layer
 
 
 class EntropyTokenizer(Layer):
-    """Cuts ids into tokens, each ending where the next id has `entropy_threshold` nats or more.
+    """Cuts sequences of ids into tokens where a language model is unsure of the next id.
 
-    `decoder` maps ids (batch, n) to next-id scores (batch, n, vocabulary); `from_logits` is as in
-    `text.generate`. It runs in inference and gets no gradient. Tokens are then cut after every
-    `max_token_size` ids. With `accumulate_entropy`, a token ends where the sum of its entropies
-    reaches the threshold, counting those under `ignore_entropy_below` as 0.
-
-    `tokenizer(ids, lengths=None)` gives the lengths of each row's tokens, padded with zeros: to
-    the largest count in a direct call, and to n inside a model or compiled code. With
+    `tokenizer(ids, lengths=None)` gives the lengths of each row's tokens, padded with zeros: to the
+    largest count in a direct call, and to n inside a model or compiled code. With
     `return_pieces=True`, a direct call gives the ids of each token instead.
+
+    Args:
+        decoder: Maps ids `(batch, n)` to scores for the next id, `(batch, n, vocabulary)`. It runs
+            in inference and gets no gradient.
+        entropy_threshold: A token ends where the next id has this entropy, in nats, or more.
+        max_token_size: If given, tokens are then cut after every so many ids.
+        accumulate_entropy: Whether a token instead ends where the sum of its entropies reaches the
+            threshold.
+        ignore_entropy_below: Smaller entropies count as 0 in that sum.
+        from_logits: Whether the scores are logits or probabilities. With `None`, their values tell.
     """
 
     def __init__(

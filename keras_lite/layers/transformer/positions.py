@@ -22,7 +22,13 @@ from keras_lite.layers.layer import Layer
 
 
 class LearnedPositions(WeightedLayer):
-    """Adds a learned vector for each of up to `max_length` positions to its input."""
+    """Adds a learned vector for each position to `(batch, positions, features)`.
+
+    Attention alone cannot tell the order of its inputs, and this tells it.
+
+    Args:
+        max_length: The number of positions. A longer sequence is an error.
+    """
 
     def __init__(
         self,
@@ -53,7 +59,14 @@ class LearnedPositions(WeightedLayer):
 
 
 class SinusoidalPositions(Layer):
-    """Adds `ops.sinusoidal_encoding` of each position to its input."""
+    """Adds `ops.sinusoidal_encoding` of each position to `(batch, positions, features)`.
+
+    It has no weights, and no limit on the length.
+
+    Args:
+        period: The waves advance by 1 radian a position at the fastest, and by about `1 / period`
+            at the slowest.
+    """
 
     def __init__(self, period: float = 10000.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -68,10 +81,14 @@ class SinusoidalPositions(Layer):
 
 
 class RotaryPositions(Layer):
-    """Rotates pairs of features by an angle that grows with the position.
+    """Rotates pairs of features by an angle that grows with the position, which is axis 1.
 
-    It is meant for the queries and keys of attention: give it to a multi-head layer as `rotary`.
-    A pair is a feature from each half of the last axis or, if `interleaved`, two neighbours.
+    It is meant for the queries and keys of attention, whose products then depend on their distance:
+    give it to a multi-head layer as `rotary`. The last axis must have an even size.
+
+    Args:
+        period: Sets the rates at which the angles grow, as in `SinusoidalPositions`.
+        interleaved: Whether a pair is two neighbours, or a feature from each half of the last axis.
     """
 
     def __init__(self, period: float = 10000.0, interleaved: bool = False, **kwargs: Any) -> None:
