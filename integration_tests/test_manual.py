@@ -15,6 +15,8 @@ PAGES = {
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
 
+EXPECTED = {"photographs": r"china.jpg: (palace|monastery).*flower.jpg: daisy.*accuracy: (1.0|0.9)"}
+
 
 def run(folder, *arguments):
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"}
@@ -33,7 +35,7 @@ def test_the_code_of_a_page_runs(tmp_path, page):
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_an_example_runs(tmp_path, example):
-    assert run(tmp_path, example, "--quick").strip()
+    assert re.search(EXPECTED.get(example.stem, r"\S"), run(tmp_path, example, "--quick"), re.S)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What the image layers share: layouts, dicts of data, the public hooks and random factors."""
+"""What the image layers share: dicts of data, the public hooks and random factors."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ from keras_lite.core.settings import resolve_data_format
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait
 from keras_lite.core.types import Shape, Tensor
-from keras_lite.layers.image.changes import Batch, Boxes, Change, Transformation, recolor
+from keras_lite.layers.image import layouts
+from keras_lite.layers.image.changes import Batch, Change, Transformation, recolor
 from keras_lite.layers.layer import Layer
-from keras_lite.ops.image.boxes import checked_format, convert_format, signed
+from keras_lite.ops.image.boxes import checked_format
 from keras_lite.ops.image.layout import LAST, as_batch, widened
 
 Range = tuple[Any, Any]
@@ -86,8 +87,8 @@ class ImageLayer(Layer):
         (rest, *others), kwargs = super()._convert_arguments((rest, *args[1:]), kwargs)
         is_batch, fill = len(np.shape(rest.get("images"))) == 4, self._box_padding()
         dense = {
-            "boxes": _padded(boxes["boxes"], is_batch, fill, (4,)),
-            "labels": _padded(boxes["labels"], is_batch, fill, ()),
+            "boxes": layouts.padded(boxes["boxes"], is_batch, fill, (4,)),
+            "labels": layouts.padded(boxes["labels"], is_batch, fill, ()),
         }
         dense = tree.map_structure(lambda x: self.dtype_policy.convert_input(x, False, None), dense)
         return ({**rest, "bounding_boxes": {**boxes, **dense}}, *others), kwargs
@@ -209,57 +210,31 @@ class ImageLayer(Layer):
         }
         if "segmentation_masks" in given:
             masks = to_tensor(given["segmentation_masks"])
-            masks, restorers["segmentation_masks"] = self._as_masks(masks, original, images.shape)
+            masks, restorers["segmentation_masks"] = layouts.as_masks(
+                masks, original, self.data_format
+            )
             batch = batch._replace(segmentation_masks=masks)
         if "labels" in given and self._changes_labels:
             labels = to_tensor(given["labels"])
             batch = batch._replace(labels=labels[None] if is_single else labels)
             restorers["labels"] = lambda x: x[0] if is_single else x
         if "bounding_boxes" in given and self._moves_boxes:
-            batch = batch._replace(bounding_boxes=self._as_boxes(given, images.shape, is_single))
+            boxes = layouts.as_boxes(given["bounding_boxes"], self._box_format(), images, is_single)
+            batch = batch._replace(bounding_boxes=boxes)
         batch = drawn.change(batch)
         changed = {name: back(getattr(batch, name)) for name, back in restorers.items()}
         if batch.bounding_boxes is not None:
-            corners, labels = (x[0] if is_single else x for x in batch.bounding_boxes)
-            corners = self._spelled(corners, "xyxy", self.bounding_box_format, batch.images.shape)
-            changed["bounding_boxes"] = {
-                **given["bounding_boxes"],
-                **{"boxes": corners, "labels": labels},
-            }
+            moved = layouts.from_boxes(batch, self._box_format(), is_single)
+            changed["bounding_boxes"] = {**given["bounding_boxes"], **moved}
         return changed
 
-    def _as_masks(self, given: Tensor, images: Tensor, shape: Shape) -> Any:
-        if given.ndim < images.ndim:  # no channel axis
-            masks, unbatch = as_batch(given[..., None], LAST)
-        else:
-            masks, unbatch = as_batch(given, self.data_format)
-        if masks.shape[:3] != shape[:3]:
-            raise ValueError(
-                f"The segmentation masks have shape {given.shape} and the images {images.shape}; "
-                "give them the same count and size."
-            )
-        return masks, (lambda x: unbatch(x)[..., 0]) if given.ndim < images.ndim else unbatch
-
-    def _as_boxes(self, given: dict[str, Any], shape: Shape, is_single: bool) -> Boxes:
+    def _box_format(self) -> str:
         if self.bounding_box_format is None:
             raise ValueError(
                 f"Layer '{self.name}' got boxes but does not know their format; create it with "
                 "`bounding_box_format=`, such as 'xyxy'."
             )
-        parts = [to_tensor(given["bounding_boxes"][name]) for name in ("boxes", "labels")]
-        corners, labels = (x[None] if is_single else x for x in parts)
-        if corners.ndim != 3 or len(corners) != shape[0] or corners.shape[:2] != labels.shape[:2]:
-            raise ValueError(
-                f"The boxes have shape {parts[0].shape} and their labels {parts[1].shape}; for "
-                "each image, give `(count, 4)` boxes and `(count,)` labels."
-            )
-        return Boxes(
-            self._spelled(corners, self.bounding_box_format, "xyxy", shape), signed(labels)
-        )
-
-    @staticmethod
-    def _spelled(boxes: Tensor, source: str, target: str, shape: Shape) -> Tensor:
-        return convert_format(boxes, source, target, shape[1], shape[2])
+        return self.bounding_box_format
 
     def _doubt_range(self, images: Tensor) -> None:
         """Warn if the first image does not suit `value_range`. Resizing may overshoot a little."""
@@ -290,19 +265,6 @@ class ImageLayer(Layer):
 def _alone(hook: Callable[..., Any], value: Any, transformation: Any, training: bool) -> Any:
     batch = tree.map_structure(lambda x: to_tensor(x)[None], value)
     return tree.map_structure(lambda x: x[0], hook(batch, transformation, training=training))
-
-
-def _padded(rows: Any, is_batch: bool, fill: int, row_shape: Shape) -> Any:
-    """Lists of an image's or a batch's boxes or labels as one array. Arrays stay as they are."""
-    if not isinstance(rows, list | tuple):
-        return rows
-    parts = [np.asarray(part) for part in (rows if is_batch else [rows])]
-    sample = max(parts, key=len)
-    shape = (len(parts), len(sample), *(sample.shape[1:] or row_shape))
-    dense = np.full(shape, fill, np.result_type("int32", *(p for p in parts if p.size)))
-    for target, part in zip(dense, parts):
-        target[: len(part)] = part.reshape(len(part), *shape[2:])
-    return dense if is_batch else dense[0]
 
 
 class RandomImageLayer(ImageLayer):
