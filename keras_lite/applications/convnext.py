@@ -150,7 +150,7 @@ ConvNeXtTiny, ConvNeXtSmall, ConvNeXtBase, ConvNeXtLarge, ConvNeXtXLarge = map(_
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """`x` itself, since the model scales its own pixels."""
+    """`x` itself, in either `data_format`, since the model scales its own pixels."""
     return x
 
 

@@ -60,5 +60,5 @@ DenseNet121, DenseNet169, DenseNet201 = map(_variant, _STAGES)
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """RGB pixels from 0 to 255, standardized by ImageNet's mean and deviation."""
+    """RGB pixels from 0 to 255, standardized as on ImageNet. `data_format` places the channels."""
     return imagenet_utils.preprocess_input(x, data_format, "torch")

@@ -82,5 +82,5 @@ EfficientNetB4, EfficientNetB5, EfficientNetB6, EfficientNetB7 = map(_variant, r
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """`x` itself, since the model scales its own pixels."""
+    """`x` itself, in either `data_format`, since the model scales its own pixels."""
     return x

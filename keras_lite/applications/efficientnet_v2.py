@@ -97,5 +97,5 @@ EfficientNetV2S, EfficientNetV2M, EfficientNetV2L = map(_variant, "SML")
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """`x` itself, since the model scales its own pixels."""
+    """`x` itself, in either `data_format`, since the model scales its own pixels."""
     return x

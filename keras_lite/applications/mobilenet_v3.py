@@ -146,5 +146,5 @@ MobileNetV3Small, MobileNetV3Large = map(_variant, _SIZES)
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """`x` itself, since the model scales its own pixels."""
+    """`x` itself, in either `data_format`, since the model scales its own pixels."""
     return x

@@ -22,5 +22,5 @@ VGG16 = standard(
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """RGB pixels from 0 to 255 as BGR, less ImageNet's mean."""
+    """RGB pixels from 0 to 255 as BGR, less ImageNet's mean. `data_format` places the channels."""
     return imagenet_utils.preprocess_input(x, data_format, "caffe")

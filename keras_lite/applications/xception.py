@@ -69,5 +69,5 @@ Xception = standard(
 
 
 def preprocess_input(x: Any, data_format: str | None = None) -> Tensor:
-    """Pixels from 0 to 255, scaled to run from -1 to 1."""
+    """Pixels from 0 to 255, scaled to run from -1 to 1, in either `data_format`."""
     return imagenet_utils.preprocess_input(x, data_format, "tf")

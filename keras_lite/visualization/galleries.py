@@ -124,9 +124,11 @@ def plot_bounding_box_gallery(
 ) -> None:
     """A gallery with true and predicted boxes.
 
-    The other arguments are those of `draw_bounding_boxes` and `plot_image_gallery`.
-
     Args:
+        images, value_range, rows, cols, legend_handles, data_format, kwargs: As in
+            `plot_image_gallery`.
+        bounding_box_format, line_thickness, font_scale, text_thickness, class_mapping: As in
+            `draw_bounding_boxes`.
         y_true: The true boxes, as a dict.
         y_pred: The predicted ones.
         true_color: The colour of the true boxes.
@@ -170,9 +172,9 @@ def plot_segmentation_mask_gallery(
 ) -> None:
     """A gallery with a row for each image: itself, then with its true and its predicted mask.
 
-    The other arguments are those of `draw_segmentation_masks` and `plot_image_gallery`.
-
     Args:
+        images, value_range, data_format, kwargs: As in `plot_image_gallery`.
+        num_classes, color_mapping, blend, alpha, ignore_index: As in `draw_segmentation_masks`.
         y_true: The true masks.
         y_pred: The predicted ones.
     """
