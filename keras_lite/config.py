@@ -27,7 +27,7 @@ def backend() -> str:
 
 
 def set_backend(backend: str) -> None:
-    """Accepts "jax", the only back end."""
+    """Accepts "jax" as `backend`, and refuses any other: there is only that one."""
     if backend != "jax":
         raise ValueError(f"keras_lite runs on JAX alone; remove the switch to {backend!r}.")
 
@@ -123,7 +123,7 @@ def max_epochs() -> int | None:
 
 
 def set_max_epochs(max_epochs: int | None) -> None:
-    """Cap the epochs of every `fit`, to try a program quickly. `None` lifts the cap."""
+    """Cap every `fit` at `max_epochs`, to try a program quickly. `None` lifts the cap."""
     _values.max_epochs = max_epochs and arguments.positive_int("max_epochs", max_epochs)
 
 
@@ -133,17 +133,20 @@ def max_steps_per_epoch() -> int | None:
 
 
 def set_max_steps_per_epoch(max_steps_per_epoch: int | None) -> None:
-    """Cap the steps of every pass over data, to try a program quickly. `None` lifts the cap."""
+    """Cap every pass over data at `max_steps_per_epoch` batches, to try a program quickly.
+
+    `None` lifts the cap.
+    """
     _values.max_steps_per_epoch = max_steps_per_epoch and arguments.positive_int(
         "max_steps_per_epoch", max_steps_per_epoch
     )
 
 
 def enable_compile_cache(folder: str | os.PathLike[str] | None = None) -> None:
-    """Keep compiled programs on disk (in `~/.cache/keras_lite`), so that later runs start faster.
+    """Keep compiled programs on disk, so that later runs start faster.
 
-    This turns on JAX's persistent cache for the whole process. The folder holds machine code, so
-    let nobody else write to it.
+    This turns on JAX's persistent cache for the whole process. `folder`, by default
+    `~/.cache/keras_lite`, holds machine code, so let nobody else write to it.
     """
     folder = os.path.expanduser(folder or os.path.join("~", ".cache", "keras_lite"))
     jax.config.update("jax_compilation_cache_dir", os.fspath(folder))

@@ -23,7 +23,18 @@ __all__ = [
 
 @declares(Trait.ALL, family=True)
 class DTypePolicy(Configurable):
-    """A dtype's name, or "mixed_float16" or "mixed_bfloat16" to keep the weights in float32."""
+    """Says which dtype a layer computes in, and which it keeps its weights in.
+
+    Pass one, or its name, as a layer's `dtype`, or to `config.set_dtype_policy` for all layers.
+
+    Args:
+        name: A dtype's name, for both. "mixed_float16" and "mixed_bfloat16" compute in 16 bits and
+            keep the weights in float32. `None` is the name of the global policy.
+
+    >>> policy = keras.DTypePolicy("mixed_bfloat16")
+    >>> policy.compute_dtype, policy.variable_dtype
+    ('bfloat16', 'float32')
+    """
 
     _is_immutable = True
     quantization_mode: str | None = None
@@ -154,7 +165,13 @@ class AWQDTypePolicy(QuantizedDTypePolicy):
 
 
 class DTypePolicyMap(DTypePolicy, MutableMapping):
-    """A policy per layer, looked up by the layer's path or by a regular expression for it."""
+    """A dtype policy per layer, looked up by the layer's path.
+
+    Args:
+        default_policy: The policy of the layers that no key matches. `None` is the global one.
+        policy_map: A dict from a path, or a regular expression for a whole path, to a policy or its
+            name. A path may match only one expression.
+    """
 
     def __init__(
         self, default_policy: Identifier = None, policy_map: dict[str, Any] | None = None
@@ -221,12 +238,15 @@ def dtype_policy() -> DTypePolicy:
 
 
 def set_dtype_policy(policy: Identifier) -> None:
-    """Set the policy of layers that are given no `dtype`."""
+    """Give `policy` to the layers that are created from now on without a `dtype`.
+
+    It is a `DTypePolicy`, or a name such as "mixed_bfloat16". `None` goes back to `floatx()`.
+    """
     settings.values.dtype_policy = None if policy is None else get(policy)
 
 
 def get(identifier: Identifier) -> DTypePolicy:
-    """The policy that a name, a dtype or a config stands for; `None` is the global one."""
+    """The policy for `identifier`: a name, a dtype, a config, or `None` for the global one."""
     if identifier is None:
         return dtype_policy()
     if isinstance(identifier, dict):
@@ -241,12 +261,12 @@ def get(identifier: Identifier) -> DTypePolicy:
 
 
 def serialize(dtype_policy: DTypePolicy) -> Config:
-    """The config of a policy."""
+    """`dtype_policy` as JSON-ready data for `deserialize`."""
     return serialization.serialize_keras_object(dtype_policy)
 
 
 def deserialize(config: Config, custom_objects: dict[str, Any] | None = None) -> DTypePolicy:
-    """The policy that `config` describes."""
+    """The policy that `config` describes. `custom_objects` has your own classes by name."""
     return serialization.deserialize_keras_object(config, custom_objects)
 
 

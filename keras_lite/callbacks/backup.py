@@ -19,11 +19,17 @@ _PATTERN = "backup-" + "[0-9]" * 10 + ".h5"
 
 
 class BackupAndRestore(Callback):
-    """Backs a run up to `backup_dir`, so that the same program, started again, carries it on.
+    """Backs a run up, so that the same program, started again after a crash, carries it on.
 
-    `save_freq` is "epoch", a number of steps, or False for no new backups. The backup before the
-    latest is kept in case that one is damaged; `double_checkpoint` keeps one more. All are deleted
-    when `fit` completes, unless `delete_checkpoint` is False.
+    A backup holds the weights, the optimizer's state, the random state and the place in the data.
+    The one before the latest is kept too, in case the latest is damaged.
+
+    Args:
+        backup_dir: The folder for the backups, which no other run may share.
+        save_freq: "epoch" backs up after each epoch, and a number also after that many steps.
+            `False` makes no new backups.
+        double_checkpoint: Whether to keep one more backup, and so three.
+        delete_checkpoint: Whether to delete all backups when `fit` completes.
     """
 
     _rank = 2  # after the callbacks whose state it saves

@@ -10,10 +10,22 @@ Logs = dict[str, Any] | None
 
 
 class Callback:
-    """Override the hooks you need; `fit`, `evaluate` and `predict` call them.
+    """The base of callbacks: objects that `fit`, `evaluate` and `predict` call as they run.
 
-    `model` is the model being run, with live weights, and `params` holds `epochs`, `steps` and
-    `verbose`. Set `self.model.stop_training = True` to end a `fit`.
+    Override the hooks you need, and pass an instance in `callbacks`. A hook gets the number of the
+    `epoch` or the `batch`, from 0, and `logs`, a dict of results by name such as "loss".
+
+    `self.model` is the model being run, with live weights, and `self.params` holds `epochs`,
+    `steps` and `verbose`. Set `self.model.stop_training = True` to end a `fit`.
+
+    >>> class StopAfterTwo(Callback):
+    ...     def on_epoch_end(self, epoch, logs=None):
+    ...         self.model.stop_training = epoch == 1
+    >>> model = keras.Sequential([keras.Input((1,)), layers.Dense(1)])
+    >>> model.compile("sgd", "mse")
+    >>> x = np.ones((4, 1))
+    >>> model.fit(x, x, epochs=9, verbose=0, callbacks=[StopAfterTwo()]).epoch
+    [0, 1]
     """
 
     params: Any = None

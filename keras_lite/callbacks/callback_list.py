@@ -34,7 +34,17 @@ def _plain(hook: str) -> Any:
 
 
 class CallbackList(Callback):
-    """Passes each hook on to `callbacks`, for `fit` and for hand-written loops."""
+    """Passes each hook on to several callbacks, for `fit` and for loops of your own.
+
+    Args:
+        callbacks: The callbacks, in the order in which they are called. `History`, `ProgbarLogger`
+            and `BackupAndRestore` come after the others.
+        add_history: Whether to add a `History`, if there is none.
+        add_progbar: Whether to add a `ProgbarLogger`, if there is none.
+        model: What each callback sees as its `model`.
+        params: Further keywords, such as `epochs`, `steps` and `verbose`, which each callback sees
+            as its `params`.
+    """
 
     def __init__(
         self,

@@ -28,10 +28,15 @@ def _cell(value: Any) -> str:
 
 
 class CSVLogger(Callback):
-    """Writes a row of results per epoch to `filename`, after the rows already there if `append`.
+    """Writes a row of results to a CSV file after each epoch.
 
     A result that first appears later gets a new column, and missing values are "NA". Several runs
     may append to one file: each leaves the others' rows as they are.
+
+    Args:
+        filename: The path of the file.
+        separator: The single character between two cells.
+        append: Whether to keep the rows that are already in the file.
     """
 
     _resume_attributes = ("_row_count", "_own_rows")
@@ -68,9 +73,16 @@ class CSVLogger(Callback):
 
 
 class RemoteMonitor(Callback):
-    """Posts each epoch's results to `root + path`: as JSON, or as JSON in the form field `field`.
+    """Posts each epoch's number and results to a server, as JSON.
 
     A failed post gives a warning, and training goes on.
+
+    Args:
+        root: The server's address, which starts with `http://` or `https://`.
+        path: What follows `root` in the URL.
+        field: The name of the form field that holds the JSON.
+        headers: A dict of further HTTP headers. They are not passed on after a redirect.
+        send_as_json: Whether the JSON is the whole body of the request, in place of a form.
     """
 
     def __init__(

@@ -22,7 +22,16 @@ from keras_lite.saving import atomic, files
 
 
 class _Monitor(Callback):
-    """Follows the result named `monitor`. NaN is never an improvement."""
+    """Follows the result named `monitor`. NaN is never an improvement.
+
+    Args:
+        monitor: The name of the result to follow, as in the logs: "loss" or a metric's name, with
+            `val_` in front for the validation data.
+        mode: "min" if lower is better, or "max" if higher is. "auto" knows this for losses and for
+            most built-in metrics, and else raises an error.
+        min_delta: The margin by which a value must beat the best one to count as an improvement.
+        verbose: 1 prints a line whenever the callback acts, and 0 is silent.
+    """
 
     def __init__(self, monitor: str, mode: str, min_delta: float, verbose: int) -> None:
         self.monitor, self.min_delta, self.verbose = monitor, abs(min_delta), verbose
@@ -69,10 +78,21 @@ class _Monitor(Callback):
 
 
 class EarlyStopping(_Monitor):
-    """Ends `fit` after `patience` epochs in which `monitor` got no better by over `min_delta`.
+    """Ends `fit` when a result, by default the validation loss, has stopped improving.
 
-    Only an improvement that also beats `baseline` starts the count again. Epochs before
-    `start_from_epoch` are not looked at. `restore_best_weights` applies however `fit` ends.
+    Args:
+        patience: The number of epochs in a row without improvement after which training ends. With
+            0, as with 1, the first such epoch ends it.
+        baseline: Only an improvement that also beats this value starts the count again.
+        restore_best_weights: Whether the model goes back to the weights of its best epoch at the
+            end of `fit`, even if that was not early.
+        start_from_epoch: The number of epochs at the start that are not looked at.
+
+    >>> model = keras.Sequential([keras.Input((1,)), layers.Dense(1)])
+    >>> model.compile(keras.optimizers.SGD(0.0), "mse")  # which never improves
+    >>> x, stop = np.ones((4, 1)), EarlyStopping("loss", patience=2)
+    >>> model.fit(x, x, epochs=50, verbose=0, callbacks=[stop]).epoch
+    [0, 1, 2]
     """
 
     _resume_attributes = ("wait", "best", "best_epoch", "best_weights", "stopped_epoch")
@@ -122,9 +142,16 @@ class EarlyStopping(_Monitor):
 
 
 class ReduceLROnPlateau(_Monitor):
-    """Multiplies the learning rate by `factor` when `monitor` stalls for `patience` epochs.
+    """Lowers the learning rate when a result, by default the validation loss, stops improving.
 
-    It then waits `cooldown` epochs before counting again, and never goes below `min_lr`.
+    The optimizer's rate must be a number, not a schedule. It is added to the logs as
+    "learning_rate".
+
+    Args:
+        factor: What the rate is multiplied by, from 0 to below 1.
+        patience: The number of epochs in a row without improvement after which the rate is lowered.
+        cooldown: The number of epochs to wait after that, before counting again.
+        min_lr: The rate is never lowered below this.
     """
 
     _resume_attributes = ("wait", "best", "cooldown_counter")
@@ -175,7 +202,16 @@ class ReduceLROnPlateau(_Monitor):
 
 
 class Checkpointing(_Monitor):
-    """Decides when a checkpoint is due. A subclass says where it goes and writes it."""
+    """Decides when a checkpoint is due. A subclass says where it goes and writes it.
+
+    Args:
+        save_best_only: Whether to save only when `monitor` beats all its earlier values.
+        save_weights_only: Whether to leave out the architecture, so that the checkpoint is one for
+            `load_weights`.
+        save_freq: "epoch" to save after each epoch, or the number of steps between two saves.
+        initial_value_threshold: With `save_best_only`, a value that `monitor` must beat too, such
+            as the best of an earlier run.
+    """
 
     _resume_attributes = ("best", "_unsaved_steps", "_last_batch")
     _takes_device_logs = True
@@ -254,10 +290,21 @@ def _holds(weight: Any, test: str) -> bool:
 
 
 class ModelCheckpoint(Checkpointing):
-    """Saves the model after each epoch, or every `save_freq` steps, unless it has diverged.
+    """Saves the model during `fit`: after each epoch, every few steps, or when it is at its best.
 
-    `filepath` may hold fields such as `{epoch:02d}`, `{batch}` and `{val_loss:.2f}`. With
-    `save_best_only`, `monitor` must beat all its earlier values and `initial_value_threshold`.
+    A model whose weights have diverged to NaN or infinity is not saved, and a warning says so.
+
+    Args:
+        filepath: A path that ends in `.keras` or the legacy `.h5`, or with `save_weights_only` in
+            `.weights.h5`. It may hold fields such as `{epoch:02d}` and `{val_loss:.2f}`, and
+            `{batch}` when saving by steps. Without fields, each save replaces the last.
+
+    >>> model = keras.Sequential([keras.Input((1,)), layers.Dense(1)])
+    >>> model.compile("sgd", "mse")
+    >>> x, best = np.ones((4, 1)), ModelCheckpoint("best.keras", "loss", save_best_only=True)
+    >>> run = model.fit(x, x, epochs=2, verbose=0, callbacks=[best])
+    >>> int(keras.models.load_model("best.keras").optimizer.iterations)
+    2
     """
 
     def __init__(

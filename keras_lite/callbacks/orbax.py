@@ -15,11 +15,15 @@ from keras_lite.saving import atomic, files, orbax
 
 
 class OrbaxCheckpoint(Checkpointing):
-    """Saves the model to numbered folders in `directory`, each process writing its own parts.
+    """Saves the model during `fit` to numbered folders, each process writing its own parts.
 
     `load_model` and `load_weights` take `directory` (for the latest) or one of its folders, under
-    any distribution. The last `max_to_keep` are kept, or all for `None`. The other arguments are as
-    in `ModelCheckpoint`. It needs the `orbax` extra.
+    any distribution. It needs the `orbax` extra.
+
+    Args:
+        directory: The folder that holds the numbered ones.
+        max_to_keep: How many of the latest checkpoints are kept. `None` keeps all.
+        save_on_background: Whether training goes on while a checkpoint is being written.
     """
 
     def __init__(

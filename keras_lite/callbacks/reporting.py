@@ -19,7 +19,11 @@ def flat_logs(logs: Logs) -> dict[str, Any]:
 
 
 class History(Callback):
-    """What `fit` returns: `history` maps each result's name to its values, one per `epoch`."""
+    """The record of a run, which `fit` makes by itself and returns.
+
+    `history` maps each result's name, such as "loss" or "val_accuracy", to its values by epoch.
+    `epoch` lists the epochs that ran, from 0, and `plot` draws the curves.
+    """
 
     _resume_attributes = ("history", "epoch", "_epochs_of")
     _rank = 1

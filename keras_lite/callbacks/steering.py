@@ -19,7 +19,14 @@ Hook = Callable[..., Any] | None
 
 
 class LambdaCallback(Callback):
-    """A callback whose hooks are the given functions. Any other hook can be passed by its name."""
+    """A callback whose hooks are the given functions.
+
+    Args:
+        on_epoch_begin, on_epoch_end: Called around each epoch, with `(epoch, logs)`.
+        on_train_begin, on_train_end: Called around the whole of `fit`, with `(logs)`.
+        on_train_batch_begin, on_train_batch_end: Called around each step, with `(batch, logs)`.
+        **kwargs: Any other hook of `Callback`, by its name. Other names become attributes.
+    """
 
     def __init__(
         self,
@@ -44,7 +51,21 @@ class LambdaCallback(Callback):
 
 
 class LearningRateScheduler(Callback):
-    """Sets the learning rate before each epoch to `schedule(epoch, rate)` or `schedule(epoch)`."""
+    """Sets the learning rate before each epoch, and adds it to the logs as "learning_rate".
+
+    For a rate that changes with each step, give the optimizer a `LearningRateSchedule` instead.
+
+    Args:
+        schedule: A function `(epoch, rate)` or `(epoch)` that returns the new rate. `epoch` counts
+            from 0, and `rate` is the current one.
+        verbose: 1 prints each new rate, and 0 is silent.
+
+    >>> model = keras.Sequential([keras.Input((1,)), layers.Dense(1)])
+    >>> model.compile(keras.optimizers.SGD(0.5), "mse")
+    >>> x, halve = np.ones((4, 1)), LearningRateScheduler(lambda epoch, rate: rate / 2)
+    >>> model.fit(x, x, epochs=2, verbose=0, callbacks=[halve]).history["learning_rate"]
+    [0.25, 0.125]
+    """
 
     def __init__(self, schedule: Callable[..., Any], verbose: int = 0) -> None:
         self.schedule, self.verbose = schedule, verbose
@@ -73,7 +94,11 @@ class LearningRateScheduler(Callback):
 
 
 class TerminateOnNaN(Callback):
-    """Ends `fit` at the first step whose loss is NaN or infinite, or with `raise_error` raises."""
+    """Ends `fit` at the first step whose loss is NaN or infinite.
+
+    Args:
+        raise_error: Whether to raise a `RuntimeError`, in place of printing a message and stopping.
+    """
 
     def __init__(self, raise_error: bool = False) -> None:
         self.raise_error = raise_error
@@ -92,8 +117,11 @@ class TerminateOnNaN(Callback):
 class SwapEMAWeights(Callback):
     """Evaluates and predicts with the optimizer's moving averages in place of the weights.
 
-    With `swap_on_epoch` the callbacks listed after this one, such as ModelCheckpoint, see the
-    averages at the end of each epoch too.
+    The optimizer needs `use_ema=True`. Training goes on from the weights themselves.
+
+    Args:
+        swap_on_epoch: Whether the callbacks listed after this one, such as `ModelCheckpoint`, see
+            the averages at the end of each epoch too.
     """
 
     _resume_attributes = ("_set_aside",)

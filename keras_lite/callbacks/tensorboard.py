@@ -20,13 +20,22 @@ from keras_lite.layers import Embedding
 
 
 class TensorBoard(Callback):
-    """Logs results to `log_dir/train` and `log_dir/validation`. Needs the `tensorboard` extra.
+    """Logs a run's results for TensorBoard to plot. It needs the `tensorboard` extra.
 
-    `update_freq` is "epoch", "batch" or a number of steps. Every `histogram_freq` epochs it adds
-    the weights' histograms (and pictures, with `write_images`), and every `embeddings_freq` epochs
-    the Embedding tables. `embeddings_metadata` names a file with a label per row, absolute or in
-    `log_dir`, or maps layer names to such files. `profile_batch` is a step, counted from 1, or a
-    (first, last) pair, to run under JAX's profiler.
+    Args:
+        log_dir: The folder for the logs, which go to `train` and `validation` inside it.
+        histogram_freq: Logs the weights' histograms once in this many epochs; 0 is never.
+        write_graph: Whether to log the model's architecture.
+        write_images: Whether each histogram comes with a picture of the weight. It needs the
+            `image` extra.
+        write_steps_per_second: Whether to log the speed of training too.
+        update_freq: Results are logged after each epoch. "batch" or a number of steps also logs
+            them that often, and "epoch" does not.
+        profile_batch: A step, counted from 1, or a `(first, last)` pair, to run under JAX's
+            profiler; 0 is none.
+        embeddings_freq: Logs the tables of `Embedding` layers once in this many epochs; 0 is never.
+        embeddings_metadata: A file with a label per row of those tables, absolute or in `log_dir`,
+            or a dict from layer name to such a file.
     """
 
     _resume_attributes = ("_step", "_last_batch")

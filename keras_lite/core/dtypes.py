@@ -79,6 +79,10 @@ def x64_mode() -> str:
 
 
 def set_x64_mode(mode: str) -> None:
-    """With "explicit_x64", `dtype="float64"` and the like are honoured; defaults stay 32-bit."""
+    """Choose whether 64-bit dtypes can be had. It is a setting of JAX, for the whole process.
+
+    With the `mode` "explicit_x64", `dtype="float64"` and the like are honoured, and defaults stay
+    32-bit. With "off", they become 32-bit too.
+    """
     is_explicit = one_of("mode", mode, ("off", "explicit_x64")) != "off"
     jax.config.update("jax_explicit_x64_dtypes", "allow" if is_explicit else "warn")

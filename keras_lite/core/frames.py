@@ -63,9 +63,14 @@ class ScratchFrame(Frame):
 class StatelessScope(Frame):
     """A `with` block in which Variables take the given values and updates are only recorded.
 
-    `state_mapping` holds (variable, value) pairs. Read updates with `get_current_value`. With
-    `collect_losses`, what layers pass to `add_loss` gathers in `losses`. Variables created in
-    the block are initialized at once, or at their first read without `initialize_variables`.
+    It makes code that uses Variables a pure function, as JAX's transforms need. Read the updates
+    with `get_current_value`.
+
+    Args:
+        state_mapping: (variable, value) pairs. Other variables keep their own values.
+        collect_losses: Whether what layers pass to `add_loss` gathers in `losses`.
+        initialize_variables: Whether Variables created in the block are initialized at once, and
+            not at their first read.
     """
 
     def __init__(

@@ -95,7 +95,12 @@ def _depths(nodes: list[Node]) -> tuple[dict[Node, int], dict[Any, int]]:
 
 
 class Function(Operation):
-    """The computation from symbolic `inputs` to `outputs`. Unlike a Model it owns no weights."""
+    """The computation between symbolic tensors, as a callable. Unlike a Model it owns no weights.
+
+    Args:
+        inputs: A symbolic tensor, or a nest of them. A call takes arrays nested in the same way.
+        outputs: A symbolic tensor that is computed from `inputs`, or a nest of them.
+    """
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None) -> None:
         super().__init__(name)

@@ -59,7 +59,11 @@ def scope_of(config: dict[str, Any]) -> Any:
 
 
 class name_scope:
-    """Put `name` in front of the paths of the Variables created in a `with` block."""
+    """Put a name in front of the paths of the Variables created in a `with` block.
+
+    Args:
+        name: The part to add to the paths. It may not contain "/".
+    """
 
     def __init__(self, name: str, **kwargs: Any) -> None:
         no_more("name_scope", kwargs)

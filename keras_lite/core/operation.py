@@ -23,7 +23,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @declares(Trait.ALL, family=True)
 class Operation(Configurable):
-    """Something with a `call` that can be a step of a functional graph."""
+    """Something with a `call` that can be a step of a functional graph.
+
+    Called on arrays, it runs `call`. Called on symbolic tensors, it records the step and returns
+    symbolic outputs. For a step with weights, subclass `Layer`.
+
+    Args:
+        name: Its name, which must be unique in a graph. `None` makes one from the class's name.
+    """
 
     def __init__(self, name: str | None = None) -> None:
         self.name = naming.checked_name(name, type(self).__name__)

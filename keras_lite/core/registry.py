@@ -82,7 +82,11 @@ def namespaces() -> list[str]:
 
 
 class CustomObjectScope:
-    """In a `with` block, let configs and string arguments name the given classes and functions."""
+    """In a `with` block, let configs and string arguments name classes and functions of your own.
+
+    Args:
+        custom_objects: A dict from name to class or function.
+    """
 
     def __init__(self, custom_objects: dict[str, Any] | None) -> None:
         self.custom_objects = custom_objects or {}
@@ -104,7 +108,17 @@ def get_custom_objects() -> dict[str, Any]:
 def register_keras_serializable(
     package: str = "Custom", name: str | None = None
 ) -> Callable[[T], T]:
-    """Decorate a class or function so that saved models can name it, as `package>name`."""
+    """Decorate a class or function so that saved models can name it, as `package>name`.
+
+    `name` defaults to the object's own. A model that uses it then loads without `custom_objects`,
+    in any program that has run the decorator.
+
+    >>> @keras.saving.register_keras_serializable("shop")
+    ... def doubled(x):
+    ...     return 2 * x
+    >>> keras.saving.get_registered_name(doubled)
+    'shop>doubled'
+    """
 
     def register(item: Any) -> Any:
         if inspect.isclass(item) and not hasattr(item, "get_config"):
@@ -117,7 +131,7 @@ def register_keras_serializable(
 
 
 def get_registered_name(obj: Any) -> str:
-    """The name under which a class or function is saved."""
+    """The name under which the class or function `obj` is saved: the registered one, or its own."""
     return _custom_names.get(obj) or obj.__name__
 
 
@@ -126,7 +140,11 @@ def get_registered_object(
     custom_objects: dict[str, Any] | None = None,
     module_objects: dict[str, Any] | None = None,
 ) -> Any:
-    """The custom class or function called `name`, or `None`."""
+    """The custom class or function called `name`, or `None`.
+
+    It is looked for in the open scopes, among the registered objects, and then in the dicts
+    `custom_objects` and `module_objects`.
+    """
     for table in (_scopes.objects, _custom, custom_objects, module_objects):
         if table and name in table:
             return table[name]

@@ -39,7 +39,16 @@ def key_of(seed: int) -> np.ndarray:
 
 @declares(Trait.ALL)
 class SeedGenerator(Tracked, Configurable):
-    """A source of keys for `keras_lite.random` that gives different numbers on every draw."""
+    """A source of keys for `keras_lite.random` that gives different numbers on every draw.
+
+    An integer `seed=` gives the same numbers each time. So a layer that needs fresh ones keeps a
+    generator as an attribute, and passes that as `seed=`.
+
+    Args:
+        seed: An integer that fixes the whole sequence. `None` draws one, which `set_random_seed`
+            makes repeatable.
+        name: The name in the path of its `state` variable.
+    """
 
     def __init__(self, seed: int | None = None, name: str | None = None, **kwargs: Any) -> None:
         no_more("SeedGenerator", kwargs)
@@ -95,7 +104,17 @@ def draw_key(seed: Any) -> Tensor:
 
 
 def set_random_seed(seed: int) -> None:
-    """Seed Python, NumPy and keras_lite (and PyTorch if it is loaded), so that a run repeats."""
+    """Seed Python, NumPy and keras_lite (and PyTorch if it is loaded), so that a run repeats.
+
+    Call it with an integer `seed` before you create the model: layers draw their own seeds when
+    they are made.
+
+    >>> def draw():
+    ...     keras.utils.set_random_seed(7)
+    ...     return keras.random.normal((2,)).tolist()
+    >>> draw() == draw()
+    True
+    """
     if not isinstance(seed, Integral):
         raise ValueError(f"`seed` is {seed!r}; use an integer.")
     random.seed(int(seed))

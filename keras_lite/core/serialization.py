@@ -194,10 +194,10 @@ def envelopes(config: Any) -> Iterator[Config]:
 def deserialize_keras_object(
     config: Any, custom_objects: dict[str, Any] | None = None, safe_mode: bool = True, **kwargs: Any
 ) -> Any:
-    """Rebuild what `serialize_keras_object` described.
+    """Rebuild the object that `serialize_keras_object` described as `config`.
 
-    Only built-ins, registered objects and `custom_objects` are found; nothing is imported.
-    Lambdas, which are stored as code, load only with `safe_mode=False`.
+    Only built-ins, registered objects and those in the dict `custom_objects` are found; nothing is
+    imported. Lambdas, which are stored as code, load only with `safe_mode=False`.
     """
     by_module = kwargs.pop("module_objects", None) or {}
     custom_objects = {**by_module, **(custom_objects or {})}

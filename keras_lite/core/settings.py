@@ -37,7 +37,10 @@ def floatx() -> str:
 
 
 def set_floatx(value: str) -> None:
-    """Set the default floating dtype."""
+    """Make `value` the default floating dtype: "bfloat16", "float16", "float32" or "float64".
+
+    To compute in 16 bits and keep float32 weights, use `set_dtype_policy` instead.
+    """
     values.floatx = one_of("value", value, ("bfloat16", "float16", "float32", "float64"))
 
 
@@ -47,7 +50,7 @@ def epsilon() -> float:
 
 
 def set_epsilon(value: float) -> None:
-    """Set the small number that keeps divisions and logarithms finite."""
+    """Make `value` the small number that keeps divisions and logarithms finite; 1e-7 at first."""
     values.epsilon = value
 
 
@@ -57,7 +60,10 @@ def image_data_format() -> str:
 
 
 def set_image_data_format(data_format: str) -> None:
-    """Set where images keep their channels by default."""
+    """Set where images keep their channels by default.
+
+    `data_format` is "channels_last", for `(batch, height, width, channels)`, or "channels_first".
+    """
     values.image_data_format = resolve_data_format(str(data_format))
 
 

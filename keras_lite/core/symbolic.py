@@ -26,7 +26,18 @@ class History(NamedTuple):
 
 
 class KerasTensor(Operators):
-    """A tensor with a shape and a dtype but no values, from which functional models are built."""
+    """A tensor with a shape and a dtype but no values, from which functional models are built.
+
+    `Input` makes one, and layers and ops that are called on one return others.
+
+    Args:
+        shape: The size of each axis, batch axis included, with `None` for unknown ones.
+        dtype: The dtype of the arrays that it stands for.
+        sparse: Whether those are sparse arrays.
+        ragged: Must be `False`, since JAX has no ragged tensors.
+        record_history: Kept as an attribute only: the call that makes a tensor is always recorded.
+        name: Its name in messages. `None` makes one up.
+    """
 
     _keras_history: History | None = None
     _keras_mask: KerasTensor | None = None
@@ -173,7 +184,7 @@ def fresh(tensor: KerasTensor) -> KerasTensor:
 
 
 def get_source_inputs(tensor: KerasTensor) -> list[KerasTensor]:
-    """The inputs from which a symbolic tensor is computed."""
+    """The list of the inputs from which the symbolic `tensor` is computed."""
     sources, pending, seen = [], [tensor], set()
     while pending:
         if (current := pending.pop()) not in seen:

@@ -23,8 +23,30 @@ from keras_lite.core.watch import Watched
 class Variable(Operators, Watched):
     """A mutable array, such as a weight.
 
-    `initializer` is a value, or an initializer (or its name) to call with `shape` and `dtype`.
-    With `autocast`, a floating variable reads in the compute dtype of the layer being called.
+    It works in ops and arithmetic like an array. `assign` changes its value, and never its shape or
+    its dtype. Inside a layer, create one with `add_weight`.
+
+    Args:
+        initializer: The starting value, or an initializer (or its name) to call with `shape` and
+            `dtype`.
+        shape: The size of each axis. A starting value brings its own.
+        dtype: The dtype that is stored: by default that of the starting value, or else
+            `config.floatx()`.
+        trainable: Whether training updates it.
+        autocast: Whether a floating variable reads in the compute dtype of the layer being called.
+        aggregation: "none", "mean", "sum" or "only_first_replica". All devices see one value, so no
+            copies need combining; "sum" only keeps a `fully_sharded` distribution from splitting
+            it.
+        synchronization: "auto", "none", "on_read" or "on_write". It is kept as an attribute, and
+            for the same reason changes nothing.
+        name: The last part of its `path`. It may not contain "/".
+        layout: A `TensorLayout` or a JAX sharding that splits it over devices, in place of what the
+            distribution would choose.
+
+    >>> total = keras.Variable([1.0, 2.0], trainable=False)
+    >>> _ = total.assign_add([0.5, 0.5])
+    >>> (total * 2).tolist()
+    [3.0, 5.0]
     """
 
     regularizer: Callable[..., Any] | None = None

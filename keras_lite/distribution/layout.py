@@ -18,12 +18,15 @@ from keras_lite.core.types import Shape, Tensor
 
 
 def list_devices(device_type: str | None = None) -> list[str]:
-    """The names, such as "gpu:0", of all processes' devices of a type; by default the fastest."""
+    """The names, such as "gpu:0", of the devices of all processes.
+
+    `device_type` is "cpu", "gpu" or "tpu"; by default it is the fastest kind that there is.
+    """
     return [f"{d.platform}:{d.id}" for d in jax.devices(device_type and device_type.lower())]
 
 
 def get_device_count(device_type: str | None = None) -> int:
-    """The number of devices that `list_devices` gives."""
+    """The number of devices that `list_devices` gives for `device_type`."""
     return len(list_devices(device_type))
 
 
@@ -38,7 +41,13 @@ def _jax_device(device: Any) -> Any:
 
 
 class DeviceMesh:
-    """Devices, by default all, arranged in a grid of `shape` whose axes have names."""
+    """Devices arranged in a grid whose axes have names, over which arrays can be split.
+
+    Args:
+        shape: The number of devices along each axis. Their product is the number of devices.
+        axis_names: A distinct name for each axis, such as `["batch", "model"]`.
+        devices: Names from `list_devices`, or JAX devices. By default, all.
+    """
 
     def __init__(
         self, shape: Sequence[int], axis_names: Sequence[str], devices: Any = None
@@ -66,7 +75,13 @@ class DeviceMesh:
 
 
 class TensorLayout:
-    """For each axis of an array, the mesh axis (or axes) that it is split over, or `None`."""
+    """How an array is split over the devices of a mesh.
+
+    Args:
+        axes: For each axis of the array, the name of the mesh axis (or a tuple of names) that it is
+            split over, or `None` to keep it whole.
+        device_mesh: The mesh with those axes. A `LayoutMap` fills in its own if there is none.
+    """
 
     def __init__(self, axes: Sequence[Any], device_mesh: DeviceMesh | None = None) -> None:
         self.axes, self.device_mesh = tuple(axes), device_mesh
@@ -106,9 +121,14 @@ class TensorLayout:
 
 
 class LayoutMap(MutableMapping):
-    """Layouts by variable path. A key is a path, or a regular expression for the whole of one.
+    """A dict of layouts by variable path, which tells `ModelParallel` how to split a model.
 
-    A value is a TensorLayout or its axes. A layer's output has the layer's path plus "/output".
+    A key is a path, or a regular expression for the whole of one. A value is a `TensorLayout`, or
+    the tuple of its axes. A layer's output has the layer's path plus "/output". Variables that no
+    key matches are copied to every device.
+
+    Args:
+        device_mesh: The mesh of the layouts that name none of their own.
     """
 
     def __init__(self, device_mesh: DeviceMesh) -> None:

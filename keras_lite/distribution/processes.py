@@ -34,10 +34,15 @@ def initialize(
 ) -> None:
     """Join the other processes of a job. Call it in each, before any array is made.
 
-    `job_addresses` is the "host:port" of process 0, or those of all, with commas between. What is
-    left out comes from `KERAS_DISTRIBUTION_JOB_ADDRESSES`, `_NUM_PROCESSES` and `_PROCESS_ID`, or
-    from a cluster that JAX detects. A process that is silent for `heartbeat_timeout` seconds ends
-    the job. All processes take their seed from process 0, so that their weights start out equal.
+    What is left out comes from the environment variables `KERAS_DISTRIBUTION_JOB_ADDRESSES`,
+    `_NUM_PROCESSES` and `_PROCESS_ID`, or from a cluster that JAX detects. All processes take their
+    seed from process 0, so that their weights start out equal.
+
+    Args:
+        job_addresses: The "host:port" of process 0, or those of all, with commas between.
+        num_processes: The number of processes in the job.
+        process_id: The number of this process, from 0.
+        heartbeat_timeout: A process that is silent for this many seconds ends the job.
     """
 
     def setting(value: Any, name: str, kind: type) -> Any:

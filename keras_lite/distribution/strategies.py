@@ -25,7 +25,13 @@ _SMALLEST_SHARDED = 256
 
 
 class Distribution:
-    """Splits each batch over the mesh axis `batch_dim_name`, and copies the weights."""
+    """Splits each batch over one axis of a mesh, and copies the weights.
+
+    Args:
+        batch_dim_name: The mesh axis that batches are split over, by default the first.
+        auto_shard_dataset: Whether all processes are given the same data, and each takes its own
+            rows. Without it, each is given its own data.
+    """
 
     def __init__(
         self, device_mesh: DeviceMesh, batch_dim_name: str, auto_shard_dataset: bool
@@ -131,11 +137,15 @@ class Distribution:
 
 
 class DataParallel(Distribution):
-    """Splits each batch over the devices, by default all, each of which has the whole model.
+    """Splits each batch over the devices, each of which has the whole model.
 
-    With `fully_sharded`, the weights and the optimizer's slots are split over them too. With
-    `auto_shard_dataset`, all processes are given the same data and each takes its own rows;
-    without it, each is given its own.
+    Pass it to `set_distribution`, or enter its `scope`, and then use models as usual.
+
+    Args:
+        device_mesh: A mesh, of which only the first axis is used.
+        devices: The devices, in place of a mesh. By default, all.
+        fully_sharded: Whether the weights and the optimizer's slots are split over the devices too,
+            which saves memory on each.
     """
 
     def __init__(
@@ -167,9 +177,10 @@ class DataParallel(Distribution):
 
 
 class ModelParallel(Distribution):
-    """Splits weights as `layout_map` says, and batches over `batch_dim_name` (the first axis).
+    """Splits the weights over the devices, for a model too large for one, and the batches too.
 
-    `auto_shard_dataset` is as in `DataParallel`.
+    Args:
+        layout_map: A `LayoutMap`, which holds the mesh and says how each weight is split.
     """
 
     def __init__(
@@ -225,7 +236,7 @@ def distribution() -> Distribution | None:
 
 
 def set_distribution(value: Distribution | None) -> None:
-    """Use a distribution for the models built or run from now on; `None` means one device."""
+    """Use the distribution `value` for models built or run from now on; `None` is one device."""
     if value is not None and not isinstance(value, Distribution):
         raise ValueError(f"{value!r} is no distribution; pass DataParallel, ModelParallel or None.")
     move(seeds.global_generator().state, value and value._shardings[0])  # type: ignore[arg-type]

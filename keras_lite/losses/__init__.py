@@ -20,19 +20,19 @@ _SHORT_NAMES = {
 
 
 def get(identifier: _Any) -> _Any:
-    """The loss that a name, a config, a class or a callable stands for."""
+    """The loss that `identifier` stands for: a name like "mse", a config, a class or a callable."""
     if isinstance(identifier, str):
         identifier = _SHORT_NAMES.get(identifier.lower(), identifier)
     return _serialization.resolve_callable(identifier, "keras.losses")
 
 
 def serialize(loss: _Any) -> _Any:
-    """The config of a loss."""
+    """`loss`, an object or a function, as JSON-ready data for `deserialize`."""
     return _serialization.serialize_keras_object(loss)
 
 
 def deserialize(name: _Any, custom_objects: dict[str, _Any] | None = None) -> _Any:
-    """The loss that a name or a config describes."""
+    """The loss that `name`, a name or a config, describes. `custom_objects` has yours by name."""
     with _registry.CustomObjectScope(custom_objects):
         return get(name)
 

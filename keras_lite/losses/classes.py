@@ -34,7 +34,14 @@ __all__ = [
 
 
 class MeanSquaredError(LossFunctionWrapper):
-    """The mean of the squared errors."""
+    """The usual loss for regression: `mean((y_true - y_pred) ** 2)` over the last axis.
+
+    >>> y_true, y_pred = np.array([[1.0], [5.0]]), np.array([[2.0], [2.0]])
+    >>> float(MeanSquaredError()(y_true, y_pred))
+    5.0
+    >>> MeanSquaredError(reduction="none")(y_true, y_pred).tolist()
+    [1.0, 9.0]
+    """
 
     def __init__(
         self,
@@ -46,7 +53,11 @@ class MeanSquaredError(LossFunctionWrapper):
 
 
 class MeanAbsoluteError(LossFunctionWrapper):
-    """The mean of the absolute errors."""
+    """`mean(abs(y_true - y_pred))` over the last axis. Outliers pull less than when squared.
+
+    >>> float(MeanAbsoluteError()(np.array([[1.0], [5.0]]), np.array([[2.0], [2.0]])))
+    2.0
+    """
 
     def __init__(
         self,
@@ -58,7 +69,10 @@ class MeanAbsoluteError(LossFunctionWrapper):
 
 
 class MeanAbsolutePercentageError(LossFunctionWrapper):
-    """The mean absolute error, in percent of the target."""
+    """The error in percent: `100 * mean(abs((y_true - y_pred) / y_true))` over the last axis.
+
+    A target's size counts as at least `config.epsilon()`, so targets of zero give a huge loss.
+    """
 
     def __init__(
         self,
@@ -70,7 +84,10 @@ class MeanAbsolutePercentageError(LossFunctionWrapper):
 
 
 class MeanSquaredLogarithmicError(LossFunctionWrapper):
-    """The mean squared error of `log(1 + y)`."""
+    """`mean((log(1 + y_true) - log(1 + y_pred)) ** 2)` over the last axis.
+
+    It measures ratios more than differences. Negative values are taken as zero.
+    """
 
     def __init__(
         self,
@@ -82,7 +99,17 @@ class MeanSquaredLogarithmicError(LossFunctionWrapper):
 
 
 class Huber(LossFunctionWrapper):
-    """Half the squared error up to `delta`, and linear beyond."""
+    """Half the squared error up to `delta`, and linear beyond, so that outliers pull less.
+
+    With `e = abs(y_true - y_pred)`, it is the mean over the last axis of `e**2 / 2` where
+    `e <= delta`, and of `delta * (e - delta / 2)` elsewhere.
+
+    Args:
+        delta: The size of error at which the loss turns linear.
+
+    >>> Huber(reduction="none")(np.zeros((2, 1)), np.array([[0.5], [10.0]])).tolist()
+    [0.125, 9.5]
+    """
 
     def __init__(
         self,
@@ -95,7 +122,7 @@ class Huber(LossFunctionWrapper):
 
 
 class LogCosh(LossFunctionWrapper):
-    """The logarithm of the hyperbolic cosine of the error."""
+    """`mean(log(cosh(y_true - y_pred)))` over the last axis: quadratic near 0, then linear."""
 
     def __init__(
         self,
@@ -107,7 +134,13 @@ class LogCosh(LossFunctionWrapper):
 
 
 class CosineSimilarity(LossFunctionWrapper):
-    """Minus the cosine of the angle between target and prediction."""
+    """Minus the cosine of the angle between target and prediction, so -1 is the best.
+
+    It is `-sum(y_true * y_pred) / (norm(y_true) * norm(y_pred))`, and 0 if either is all zeros.
+
+    Args:
+        axis: The axis along which the vectors lie.
+    """
 
     def __init__(
         self,
@@ -120,7 +153,10 @@ class CosineSimilarity(LossFunctionWrapper):
 
 
 class Hinge(LossFunctionWrapper):
-    """The hinge loss, for targets of -1 and 1, or of 0 and 1."""
+    """The maximum-margin loss: `mean(max(1 - y_true * y_pred, 0))` over the last axis.
+
+    Targets are -1 and 1; 0 and 1 are converted to those. Predictions are raw scores.
+    """
 
     def __init__(
         self,
@@ -132,7 +168,7 @@ class Hinge(LossFunctionWrapper):
 
 
 class SquaredHinge(LossFunctionWrapper):
-    """The hinge loss with each term squared."""
+    """`mean(max(1 - y_true * y_pred, 0) ** 2)` over the last axis, with targets as in `Hinge`."""
 
     def __init__(
         self,
@@ -144,7 +180,10 @@ class SquaredHinge(LossFunctionWrapper):
 
 
 class CategoricalHinge(LossFunctionWrapper):
-    """The hinge loss for one-hot targets."""
+    """The hinge loss for one-hot targets: how far the true class falls short of leading by 1.
+
+    Over the last axis, it is `max(1 - sum(y_true * y_pred) + max((1 - y_true) * y_pred), 0)`.
+    """
 
     def __init__(
         self,
@@ -156,7 +195,10 @@ class CategoricalHinge(LossFunctionWrapper):
 
 
 class KLDivergence(LossFunctionWrapper):
-    """The Kullback-Leibler divergence of the prediction from the target."""
+    """The Kullback-Leibler divergence: `sum(y_true * log(y_true / y_pred))` over the last axis.
+
+    Both are probability distributions along that axis.
+    """
 
     def __init__(
         self,
@@ -168,7 +210,11 @@ class KLDivergence(LossFunctionWrapper):
 
 
 class Poisson(LossFunctionWrapper):
-    """The negative log-likelihood of counts under predicted rates."""
+    """The loss for counts: `mean(y_pred - y_true * log(y_pred))` over the last axis.
+
+    Up to a constant, that is the negative log-likelihood of the counts under the predicted rates,
+    which must be positive.
+    """
 
     def __init__(
         self,
@@ -180,7 +226,14 @@ class Poisson(LossFunctionWrapper):
 
 
 class Dice(LossFunctionWrapper):
-    """One minus the Dice overlap of two segmentations."""
+    """One minus the Dice overlap of two segmentations, whose values lie between 0 and 1.
+
+    It is `1 - 2 * sum(y_true * y_pred) / (sum(y_true) + sum(y_pred))`.
+
+    Args:
+        axis: The axes to sum over, such as `(1, 2, 3)` for a value per image. `None` gives one
+            value for the whole batch.
+    """
 
     def __init__(
         self,
@@ -193,7 +246,16 @@ class Dice(LossFunctionWrapper):
 
 
 class Tversky(LossFunctionWrapper):
-    """Dice with false positives weighing `alpha` and false negatives `beta`."""
+    """`Dice` with separate weights for the two kinds of mistake.
+
+    It is `1 - hits / (hits + alpha * false_positives + beta * false_negatives)`, where the three
+    are the sums of `y_true * y_pred`, `(1 - y_true) * y_pred` and `y_true * (1 - y_pred)`.
+
+    Args:
+        alpha: The weight of false positives.
+        beta: The weight of false negatives.
+        axis: The axes to sum over. `None` gives one value for the whole batch.
+    """
 
     def __init__(
         self,
@@ -210,7 +272,12 @@ class Tversky(LossFunctionWrapper):
 
 
 class CTC(LossFunctionWrapper):
-    """Connectionist temporal classification of logits, with class 0 as the blank."""
+    """Connectionist temporal classification, for labels that are not aligned with the steps.
+
+    It is `-log(p)`, where `p` is the total probability of the paths that spell the labels once
+    repeats are merged and blanks dropped. `y_true` holds class numbers `(batch, length)`, and
+    `y_pred` logits `(batch, steps, classes)`. Class 0 is the blank, and pads the labels.
+    """
 
     def __init__(
         self, reduction: str | None = "sum_over_batch_size", name: str = "ctc", dtype: DType = None
@@ -219,7 +286,22 @@ class CTC(LossFunctionWrapper):
 
 
 class Circle(LossFunctionWrapper):
-    """Circle loss of unit-length embeddings, with class numbers as targets."""
+    """Circle loss (Sun et al., 2020), which draws the embeddings of one class together.
+
+    `y_true` holds class numbers, and `y_pred` embeddings `(batch, features)` of length 1. With `p`
+    a sample's dot products with those of its class, and `n` with the rest, its loss is::
+
+        pull = max(1 + margin - p, 0) * (1 - margin - p)
+        push = max(n + margin, 0) * (n - margin)
+        softplus(logsumexp(gamma * pull) + logsumexp(gamma * push))
+
+    A sample that lacks either kind of partner does not count.
+
+    Args:
+        gamma: A scale. The larger it is, the more the hardest pairs dominate.
+        margin: The aim is `p` above `1 - margin`, and `n` below `margin`.
+        remove_diagonal: Whether to leave out the pair of each sample with itself.
+    """
 
     def __init__(
         self,
@@ -242,7 +324,18 @@ class Circle(LossFunctionWrapper):
 
 
 class BinaryCrossentropy(LossFunctionWrapper):
-    """The cross-entropy of yes-or-no targets."""
+    """The usual loss for yes-or-no targets, one or several per sample.
+
+    It is `-mean(y_true * log(y_pred) + (1 - y_true) * log(1 - y_pred))`. Targets are 0 or 1, and
+    predictions are the probabilities of a 1, as a sigmoid gives them.
+
+    Args:
+        axis: The axis to average over.
+
+    >>> y_true = np.array([[1.0], [0.0]])
+    >>> round(float(BinaryCrossentropy()(y_true, np.array([[0.9], [0.1]]))), 3)  # -log(0.9)
+    0.105
+    """
 
     def __init__(
         self,
@@ -265,7 +358,16 @@ class BinaryCrossentropy(LossFunctionWrapper):
 
 
 class BinaryFocalCrossentropy(LossFunctionWrapper):
-    """Binary cross-entropy in which easy samples count less."""
+    """Binary cross-entropy in which easy samples count less (Lin et al., 2017).
+
+    It is `-mean((1 - p) ** gamma * log(p))`, where `p` is the probability given to the true answer,
+    which is 0 or 1.
+
+    Args:
+        apply_class_balancing: Whether positives weigh `alpha`, and negatives `1 - alpha`.
+        alpha: The weight of positives, with `apply_class_balancing`.
+        axis: The axis to average over.
+    """
 
     def __init__(
         self,
@@ -294,7 +396,15 @@ class BinaryFocalCrossentropy(LossFunctionWrapper):
 
 
 class CategoricalCrossentropy(LossFunctionWrapper):
-    """The cross-entropy of one-hot targets."""
+    """The loss for one class among several, with one-hot targets: `-sum(y_true * log(y_pred))`.
+
+    Targets and predictions both have shape `(..., classes)`. For targets that are class numbers,
+    use `SparseCategoricalCrossentropy`.
+
+    >>> y_true, y_pred = np.array([[0, 0, 1]]), np.array([[0.2, 0.3, 0.5]])
+    >>> round(float(CategoricalCrossentropy()(y_true, y_pred)), 3)  # -log(0.5)
+    0.693
+    """
 
     def __init__(
         self,
@@ -317,7 +427,13 @@ class CategoricalCrossentropy(LossFunctionWrapper):
 
 
 class CategoricalFocalCrossentropy(LossFunctionWrapper):
-    """Categorical cross-entropy in which easy samples count less."""
+    """Cross-entropy of one-hot targets in which easy samples count less (Lin et al., 2017).
+
+    It is `-sum(alpha * (1 - y_pred) ** gamma * y_true * log(y_pred))` over the classes.
+
+    Args:
+        alpha: A factor on the loss: one number, or one per class.
+    """
 
     def __init__(
         self,
@@ -344,7 +460,15 @@ class CategoricalFocalCrossentropy(LossFunctionWrapper):
 
 
 class SparseCategoricalCrossentropy(LossFunctionWrapper):
-    """The cross-entropy of class numbers. Those equal to `ignore_class` do not count."""
+    """The usual loss for one class among several: `-log(p)`, for the true class's probability.
+
+    Predictions have shape `(..., classes)`. Targets are class numbers from 0, with shape `(...)` or
+    `(..., 1)`.
+
+    >>> loss = SparseCategoricalCrossentropy(from_logits=True)
+    >>> round(float(loss(np.array([3, 0]), np.zeros((2, 4)))), 3)  # -log(1 / 4)
+    1.386
+    """
 
     def __init__(
         self,
@@ -369,7 +493,13 @@ class SparseCategoricalCrossentropy(LossFunctionWrapper):
 
 
 class SparseCategoricalFocalCrossentropy(LossFunctionWrapper):
-    """Sparse categorical cross-entropy in which easy samples count less."""
+    """Cross-entropy of class numbers in which easy samples count less.
+
+    It is `-alpha * (1 - p) ** gamma * log(p)`, where `p` is the true class's probability.
+
+    Args:
+        alpha: A factor on the loss: one number, or one per class.
+    """
 
     def __init__(
         self,
@@ -396,7 +526,12 @@ class SparseCategoricalFocalCrossentropy(LossFunctionWrapper):
 
 
 class CategoricalGeneralizedCrossEntropy(LossFunctionWrapper):
-    """A loss for noisy class numbers, between cross-entropy (`q` near 0) and absolute error."""
+    """A loss for noisy class numbers: `(1 - p ** q) / q`, for the true class's probability `p`.
+
+    Args:
+        q: A number between 0 and 1. Near 0 the loss is the cross-entropy, and near 1 it acts like
+            the absolute error, which wrong labels disturb less.
+    """
 
     def __init__(
         self,

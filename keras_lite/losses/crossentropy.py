@@ -93,7 +93,15 @@ def binary_crossentropy(
     label_smoothing: float = 0.0,
     axis: Axis = -1,
 ) -> Tensor:
-    """The cross-entropy of yes-or-no targets, averaged over `axis`."""
+    """For yes-or-no targets: `-mean(y_true * log(y_pred) + (1 - y_true) * log(1 - y_pred))`.
+
+    Args:
+        y_true: Targets from 0 to 1.
+        y_pred: The probability of a 1, for each target.
+        from_logits: Whether `y_pred` holds raw scores, to which a sigmoid is applied.
+        label_smoothing: The share of the way by which targets move towards 0.5.
+        axis: The axis to average over.
+    """
     y_true, y_pred = _yes_or_no_pair(y_true, y_pred, label_smoothing)
     return jnp.mean(ops.binary_crossentropy(y_true, y_pred, from_logits), axis)
 
@@ -111,7 +119,11 @@ def binary_focal_crossentropy(
 ) -> Tensor:
     """Binary cross-entropy times `(1 - p) ** gamma`, where `p` is given to the true answer.
 
-    With `apply_class_balancing`, positives weigh `alpha` and negatives `1 - alpha`.
+    Args:
+        y_true, y_pred, from_logits, label_smoothing, axis: As in `binary_crossentropy`.
+        apply_class_balancing: Whether positives weigh `alpha`, and negatives `1 - alpha`.
+        alpha: The weight of positives, with `apply_class_balancing`.
+        gamma: The larger it is, the less easy samples count.
     """
     y_true, y_pred = _yes_or_no_pair(y_true, y_pred, label_smoothing)
     yes, no = binary_logs(y_pred, from_logits)
@@ -129,7 +141,15 @@ def categorical_crossentropy(
     label_smoothing: float = 0.0,
     axis: Axis = -1,
 ) -> Tensor:
-    """The cross-entropy of one-hot targets, with the classes along `axis`."""
+    """The cross-entropy of one-hot targets: `-sum(y_true * log(y_pred))` over the classes.
+
+    Args:
+        y_true: One-hot targets, or any probabilities, of the shape of `y_pred`.
+        y_pred: A probability for each class.
+        from_logits: Whether `y_pred` holds raw scores, to which a softmax is applied.
+        label_smoothing: The share of each target that is spread evenly over the classes.
+        axis: The axis along which the classes lie. The result lacks it.
+    """
     y_true, y_pred = _one_hot_pair(y_true, y_pred, label_smoothing, axis)
     return ops.categorical_crossentropy(y_true, y_pred, from_logits, axis)
 
@@ -144,9 +164,12 @@ def categorical_focal_crossentropy(
     label_smoothing: float = 0.0,
     axis: Axis = -1,
 ) -> Tensor:
-    """Categorical cross-entropy with each class's term times `alpha * (1 - p) ** gamma`.
+    """`-sum(alpha * (1 - y_pred) ** gamma * y_true * log(y_pred))` over the classes.
 
-    `alpha` is one number, or one per class.
+    Args:
+        y_true, y_pred, from_logits, label_smoothing, axis: As in `categorical_crossentropy`.
+        alpha: A factor on the loss: one number, or one per class.
+        gamma: The larger it is, the less easy samples count.
     """
     y_true, y_pred = _one_hot_pair(y_true, y_pred, label_smoothing, axis)
     logs = class_logs(y_pred, from_logits, axis)
@@ -163,7 +186,17 @@ def sparse_categorical_crossentropy(
     axis: Axis = -1,
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """The cross-entropy of class numbers. Those equal to `ignore_class` are masked."""
+    """The cross-entropy of class numbers: `-log(p)`, where `p` is the true class's probability.
+
+    Args:
+        y_true: Class numbers from 0, with the shape of `y_pred` less its axis of classes.
+        y_pred, from_logits, axis, label_smoothing: As in `categorical_crossentropy`.
+        ignore_class: A label whose samples get a loss of 0, and are masked.
+
+    >>> y_pred = np.array([[0.5, 0.5], [0.9, 0.1]])
+    >>> print(np.round(sparse_categorical_crossentropy(np.array([0, 1]), y_pred), 2))
+    [0.69 2.3 ]
+    """
     labels, is_kept = _without_class(class_numbers(y_true, y_pred, axis), ignore_class)
     y_pred = floating(y_pred)
     if label_smoothing:
@@ -184,7 +217,12 @@ def sparse_categorical_focal_crossentropy(
     ignore_class: int | None = None,
     axis: Axis = -1,
 ) -> Tensor:
-    """`categorical_focal_crossentropy` of class numbers, with `ignore_class` masked."""
+    """`-alpha * (1 - p) ** gamma * log(p)`, where `p` is the true class's probability.
+
+    Args:
+        y_true, y_pred, from_logits, ignore_class, axis: As in `sparse_categorical_crossentropy`.
+        alpha, gamma: As in `categorical_focal_crossentropy`.
+    """
     labels, is_kept = _without_class(class_numbers(y_true, y_pred, axis), ignore_class)
     target = _one_hot(labels, floating(y_pred), axis)
     values = categorical_focal_crossentropy(target, y_pred, alpha, gamma, from_logits, axis=axis)
@@ -193,7 +231,7 @@ def sparse_categorical_focal_crossentropy(
 
 @op
 def categorical_generalized_cross_entropy(y_true: Tensor, y_pred: Tensor, q: float) -> Tensor:
-    """`(1 - p ** q) / q`, where `p` is the probability of the true class, given by its number."""
+    """`(1 - p ** q) / q`, where `p` is the probability in `y_pred` of class number `y_true`."""
     y_pred = floating(y_pred)
     each = widened(y_pred) if (logs := exact_log(y_pred)) is None else jnp.exp(logs)
     p = jnp.sum(each * _one_hot(class_numbers(y_true, y_pred), y_pred, -1), -1)

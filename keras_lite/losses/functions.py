@@ -39,19 +39,19 @@ def _error(y_true: Tensor, y_pred: Tensor) -> Tensor:
 
 @op
 def mean_squared_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The mean of the squared errors."""
+    """`mean((y_true - y_pred) ** 2)` over the last axis."""
     return jnp.mean(jnp.square(_error(y_true, y_pred)), -1)
 
 
 @op
 def mean_absolute_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The mean of the absolute errors."""
+    """`mean(abs(y_true - y_pred))` over the last axis."""
     return jnp.mean(jnp.abs(_error(y_true, y_pred)), -1)
 
 
 @op
 def mean_absolute_percentage_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The mean absolute error, in percent of the target."""
+    """The error in percent: `100 * mean(abs((y_true - y_pred) / y_true))` over the last axis."""
     y_true, y_pred = paired(y_true, y_pred)
     size = jnp.maximum(jnp.abs(y_true), settings.epsilon())
     return 100 * jnp.mean(jnp.abs((y_true - y_pred) / size), -1)
@@ -59,14 +59,17 @@ def mean_absolute_percentage_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
 
 @op
 def mean_squared_logarithmic_error(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The mean squared error of `log(1 + y)`, with negative values taken as zero."""
+    """`mean((log(1 + y_true) - log(1 + y_pred)) ** 2)` over the last axis; negatives count as 0."""
     logs = [jnp.log1p(jnp.maximum(y, settings.epsilon())) for y in paired(y_true, y_pred)]
     return mean_squared_error(*logs)
 
 
 @op
 def huber(y_true: Tensor, y_pred: Tensor, delta: float = 1.0) -> Tensor:
-    """Half the squared error up to `delta`, and linear beyond."""
+    """Half the squared error up to `delta`, and linear beyond, averaged over the last axis.
+
+    With `e = abs(y_true - y_pred)`, a term is `e**2 / 2`, or beyond `delta * (e - delta / 2)`.
+    """
     size = jnp.abs(_error(y_true, y_pred))
     inner = jnp.minimum(size, delta)
     return jnp.mean(inner * (size - inner / 2), -1)
@@ -74,7 +77,7 @@ def huber(y_true: Tensor, y_pred: Tensor, delta: float = 1.0) -> Tensor:
 
 @op
 def log_cosh(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The logarithm of the hyperbolic cosine of the error."""
+    """`mean(log(cosh(y_true - y_pred)))` over the last axis."""
     error = _error(y_true, y_pred)
     return jnp.mean(jnp.logaddexp(error, -error) - jnp.log(2.0), -1)
 
@@ -90,7 +93,7 @@ def unit_vectors(x: Tensor, axis: Axis) -> Tensor:
 @spans_steps
 @op
 def cosine_similarity(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tensor:
-    """Minus the cosine of the angle between the vectors along `axis`."""
+    """Minus the cosine of the angle between the vectors of `y_true` and `y_pred` along `axis`."""
     y_true, y_pred = unpadded(y_true, y_pred)
     doubt_one_column(y_pred, axis, "for the angle between the columns, pass `axis=0`")
     return -jnp.sum(unit_vectors(y_true, axis) * unit_vectors(y_pred, axis), axis)
@@ -104,19 +107,25 @@ def _margin_violation(y_true: Tensor, y_pred: Tensor) -> Tensor:
 
 @op
 def hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """`max(1 - y_true * y_pred, 0)` for targets of -1 and 1; 0 and 1 are converted to those."""
+    """`mean(max(1 - y_true * y_pred, 0))` over the last axis.
+
+    Targets are -1 and 1; 0 and 1 are converted to those.
+    """
     return jnp.mean(_margin_violation(y_true, y_pred), -1)
 
 
 @op
 def squared_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """Like `hinge`, with each term squared."""
+    """`mean(max(1 - y_true * y_pred, 0) ** 2)` over the last axis, with targets as in `hinge`."""
     return jnp.mean(jnp.square(_margin_violation(y_true, y_pred)), -1)
 
 
 @op
 def categorical_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """How far the true class's score falls short of leading the others by 1."""
+    """How far the score of the one-hot target's class falls short of leading the others by 1.
+
+    Over the last axis, it is `max(1 - sum(y_true * y_pred) + max((1 - y_true) * y_pred), 0)`.
+    """
     y_true, y_pred = paired(y_true, y_pred)
     doubt_one_column(y_pred, -1, "use `hinge`")
     lead = jnp.sum(y_true * y_pred, -1) - jnp.max((1 - y_true) * y_pred, -1)
@@ -125,7 +134,7 @@ def categorical_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
 
 @op
 def kl_divergence(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The Kullback-Leibler divergence of the prediction from the target."""
+    """The Kullback-Leibler divergence: `sum(y_true * log(y_true / y_pred))` over the last axis."""
     y_true, y_pred = paired(y_true, y_pred)
     doubt_one_column(y_pred, -1, "use `binary_crossentropy`")
     y_true, clipped = (jnp.clip(y, settings.epsilon(), 1) for y in (y_true, y_pred))
@@ -140,7 +149,10 @@ def _log(y_pred: Tensor, guarded: Tensor) -> Tensor:
 
 @op
 def poisson(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """The negative log-likelihood of counts under predicted rates, up to a constant."""
+    """`mean(y_pred - y_true * log(y_pred))` over the last axis, for counts and predicted rates.
+
+    Up to a constant, that is the counts' negative log-likelihood.
+    """
     y_true, y_pred = paired(y_true, y_pred)
     logs = _log(y_pred, y_pred + settings.epsilon())
     return jnp.mean(y_pred - y_true * logs, -1).astype(y_pred.dtype)
@@ -149,7 +161,10 @@ def poisson(y_true: Tensor, y_pred: Tensor) -> Tensor:
 @spans_steps
 @op
 def dice(y_true: Tensor, y_pred: Tensor, axis: Axis = None) -> Tensor:
-    """One minus the Dice overlap, taken over `axis` (by default the whole batch)."""
+    """One minus the Dice overlap: `1 - 2 * sum(y_true * y_pred) / (sum(y_true) + sum(y_pred))`.
+
+    The sums are over `axis`, by default the whole batch.
+    """
     y_true, y_pred = unpadded(y_true, y_pred)
     sizes = jnp.sum(y_true, axis) + jnp.sum(y_pred, axis)
     return 1 - 2 * jnp.sum(y_true * y_pred, axis) / (sizes + settings.epsilon())
@@ -160,7 +175,13 @@ def dice(y_true: Tensor, y_pred: Tensor, axis: Axis = None) -> Tensor:
 def tversky(
     y_true: Tensor, y_pred: Tensor, alpha: float = 0.5, beta: float = 0.5, axis: Axis = None
 ) -> Tensor:
-    """Like `dice`, with false positives weighing `alpha` and false negatives `beta`."""
+    """Like `dice`: `1 - hits / (hits + alpha * false_positives + beta * false_negatives)`.
+
+    Args:
+        y_true, y_pred: Two segmentations of one shape, with values from 0 to 1.
+        alpha, beta: The weights of false positives and of false negatives.
+        axis: The axes to sum over. `None` gives one value for the whole batch.
+    """
     y_true, y_pred = unpadded(y_true, y_pred)
     hits = jnp.sum(y_true * y_pred, axis)
     misses = jnp.sum(alpha * (1 - y_true) * y_pred + beta * y_true * (1 - y_pred), axis)
@@ -170,7 +191,11 @@ def tversky(
 @spans_steps
 @op
 def ctc(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """Connectionist temporal classification of logits. Class 0 is the blank and pads the labels."""
+    """Connectionist temporal classification: a value per sequence, as in the class `CTC`.
+
+    `y_true` holds class numbers `(batch, length)`, and `y_pred` logits `(batch, steps, classes)`.
+    Class 0 is the blank and pads the labels.
+    """
     if y_true.ndim != 2 or y_pred.ndim != 3:
         raise ValueError(
             f"`ctc` got shapes {y_true.shape} and {y_pred.shape}; pass labels (batch, length) "
@@ -196,9 +221,16 @@ def circle(
     gamma: float = 80,
     margin: float = 0.4,
 ) -> Tensor:
-    """Circle loss (Sun et al., 2020) of unit-length embeddings with class numbers as targets.
+    """Circle loss (Sun et al., 2020) of each sample. The class `Circle` has the formula.
 
-    Each sample is compared with `ref_embeddings`, by default the batch itself.
+    Args:
+        y_true: The class numbers, `(batch,)`.
+        y_pred: The embeddings, `(batch, features)`, each of length 1.
+        ref_labels, ref_embeddings: The samples that each is compared with, by default the batch
+            itself.
+        remove_diagonal: Whether to leave out the pair of sample `i` with reference `i`.
+        gamma: A scale. The larger it is, the more the hardest pairs dominate.
+        margin: The aim is a similarity above `1 - margin` in a class, and below `margin` across.
     """
     y_pred = floating(y_pred)
     others = y_pred if ref_embeddings is None else ref_embeddings

@@ -26,11 +26,25 @@ _REDUCTIONS = ("sum_over_batch_size", "sum", "mean", "mean_with_sample_weight", 
 
 @declares(Trait.ALL, family=True)
 class Loss(Configurable):
-    """The base of losses. A subclass writes `call`, which returns a value per sample.
+    """The base of losses, which measure how far predictions are from their targets.
 
-    `reduction` is "sum_over_batch_size" or "mean" (divide the weighted sum by the number of
-    values that are not masked), "mean_with_sample_weight" (by the sum of the weights), "sum",
-    or "none".
+    Pass one to `compile`, or call it as `loss(y_true, y_pred, sample_weight=None)`, with the
+    targets first. It computes a value per sample (or per step of a sequence), multiplies each by
+    its weight, leaves out those that the mask of `y_pred` hides, and reduces the rest to one
+    number. A subclass writes `call`, which returns the values.
+
+    Args:
+        name: The loss's name, in configs and messages.
+        reduction: How the weighted values become one. "sum_over_batch_size" and "mean" divide their
+            sum by the number of values that are not masked, and "mean_with_sample_weight" by the
+            sum of the weights. "sum" does not divide, and "none" or `None` returns them all.
+        dtype: The dtype to compute in, by default `config.floatx()`.
+
+    >>> class WorstError(keras.Loss):
+    ...     def call(self, y_true, y_pred):
+    ...         return ops.max(ops.abs(y_true - y_pred), axis=-1)
+    >>> float(WorstError()(np.zeros((2, 2)), np.array([[1.0, 2.0], [6.0, 3.0]])))
+    4.0
     """
 
     _config_omit = ("dtype",)
@@ -64,7 +78,7 @@ class Loss(Configurable):
         return self._reduce(to_tensor(values, self.dtype), sample_weight, mask)
 
     def call(self, y_true: Any, y_pred: Any) -> Tensor:
-        """The unweighted values."""
+        """The unweighted loss of each sample, given targets `y_true` and predictions `y_pred`."""
         raise NotImplementedError(f"{type(self).__name__} has no `call` method; write one.")
 
     def _doubt_weights(self, weight: Tensor) -> None:
@@ -116,7 +130,17 @@ def call_paired(function: Callable[..., Any], y_true: Any, y_pred: Any, **option
 
 
 class LossFunctionWrapper(Loss):
-    """A function `fn(y_true, y_pred, **kwargs)` as a loss."""
+    """A function `fn(y_true, y_pred, **kwargs)` as a loss. The built-in losses are such wrappers.
+
+    Args:
+        from_logits: Whether `y_pred` holds raw scores, from a last layer without a sigmoid or a
+            softmax, in place of probabilities.
+        label_smoothing: The share of each target, from 0 to 1, that is spread evenly over the
+            classes, to discourage overconfidence.
+        ignore_class: A label, such as -1 for padding, whose samples do not count.
+        axis: The axis of `y_pred` along which the classes lie.
+        gamma: The exponent of the focal factor. The larger it is, the less easy samples count.
+    """
 
     def __init__(
         self,

@@ -34,7 +34,7 @@ from keras_lite.metrics.twins import *
 
 
 def get(identifier: _Any) -> _Any:
-    """The metric that a name, a config, a class or a callable stands for."""
+    """The metric that `identifier` stands for: a name, a config, a class or a callable."""
     if isinstance(identifier, str) and _registry.get_registered_object(identifier) is None:
         classes = {_snake_case(name): name for name in __all__ if name[0].isupper()}
         identifier = _SHORT_NAMES.get(identifier.lower(), identifier)
@@ -43,12 +43,12 @@ def get(identifier: _Any) -> _Any:
 
 
 def serialize(metric: _Any) -> _Any:
-    """The config of a metric."""
+    """`metric`, an object or a function, as JSON-ready data for `deserialize`."""
     return _serialization.serialize_keras_object(metric)
 
 
 def deserialize(config: _Any, custom_objects: dict[str, _Any] | None = None) -> _Any:
-    """The metric that `config` describes."""
+    """The metric that `config` describes. `custom_objects` has your own classes by name."""
     with _registry.CustomObjectScope(custom_objects):
         return get(config)
 

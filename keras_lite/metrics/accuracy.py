@@ -65,7 +65,7 @@ def _is_best(labels: Tensor, y_pred: Tensor) -> Tensor:
 
 @op
 def binary_accuracy(y_true: Tensor, y_pred: Tensor, threshold: float = 0.5) -> Tensor:
-    """1 where `y_pred > threshold` equals the target, and else 0."""
+    """1 where `(y_pred > threshold) == y_true`, and else 0."""
     y_true, y_pred = paired(y_true, y_pred)
     inputs.expect_yes_or_no(y_true)
     return to_tensor(y_true == (y_pred > threshold), float)
@@ -73,19 +73,19 @@ def binary_accuracy(y_true: Tensor, y_pred: Tensor, threshold: float = 0.5) -> T
 
 @op
 def categorical_accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """1 where the highest score is at the one-hot target's class, and else 0."""
+    """1 where `argmax(y_pred) == argmax(y_true)` over the last axis, and else 0."""
     return sparse_categorical_accuracy(_hot_class(y_true, y_pred), y_pred)
 
 
 @op
 def sparse_categorical_accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """1 where the highest score is at the target's class number, and else 0."""
+    """1 where `argmax(y_pred)` over the last axis is the class number `y_true`, and else 0."""
     return _is_best(_labels(y_true, y_pred), y_pred)
 
 
 @op
 def top_k_categorical_accuracy(y_true: Tensor, y_pred: Tensor, k: int = 5) -> Tensor:
-    """1 where the one-hot target's class is among the `k` highest scores, and else 0."""
+    """1 where the one-hot `y_true` marks one of the `k` highest scores in `y_pred`, else 0."""
     return sparse_top_k_categorical_accuracy(_hot_class(y_true, y_pred), y_pred, k)
 
 
@@ -93,7 +93,7 @@ def top_k_categorical_accuracy(y_true: Tensor, y_pred: Tensor, k: int = 5) -> Te
 def sparse_top_k_categorical_accuracy(
     y_true: Tensor, y_pred: Tensor, k: int = 5, from_sorted_ids: bool = False
 ) -> Tensor:
-    """1 where the target's class number is among the `k` highest scores, and else 0.
+    """1 where the class number `y_true` is among the `k` highest scores in `y_pred`, and else 0.
 
     Classes that tie share the places that are left. With `from_sorted_ids`, `y_pred` holds class
     numbers instead, the best first.
@@ -110,7 +110,11 @@ def sparse_top_k_categorical_accuracy(
 
 
 class Accuracy(MeanMetricWrapper):
-    """How often the prediction equals the target."""
+    """How often the prediction equals the target exactly: `mean(y_true == y_pred)`.
+
+    It is for predictions that are labels already. For a model's scores, pass the name "accuracy" to
+    `compile`, which picks the binary, categorical or sparse kind.
+    """
 
     _direction = "up"
 
@@ -119,7 +123,14 @@ class Accuracy(MeanMetricWrapper):
 
 
 class BinaryAccuracy(MeanMetricWrapper):
-    """How often `y_pred > threshold` equals the target."""
+    """How often a yes-or-no answer is right: `mean((y_pred > threshold) == y_true)`.
+
+    Args:
+        threshold: The score above which a prediction counts as 1. For logits, use 0.
+
+    >>> float(BinaryAccuracy()(np.array([1, 0, 0, 1]), np.array([0.7, 0.2, 0.6, 0.9])))
+    0.75
+    """
 
     _direction = "up"
 
@@ -162,7 +173,13 @@ class LabelAccuracy(Metric):
 
 
 class CategoricalAccuracy(MeanMetricWrapper):
-    """How often the highest score is at the one-hot target's class."""
+    """The accuracy for one-hot targets: `mean(argmax(y_pred) == argmax(y_true))`.
+
+    Both have shape `(..., classes)`. The scores may be probabilities or logits.
+
+    >>> float(CategoricalAccuracy()(np.eye(2), np.array([[0.8, 0.2], [0.7, 0.3]])))
+    0.5
+    """
 
     _direction = "up"
 
@@ -171,7 +188,16 @@ class CategoricalAccuracy(MeanMetricWrapper):
 
 
 class SparseCategoricalAccuracy(MeanMetricWrapper):
-    """How often the highest score is at the target's class number."""
+    """The accuracy for class numbers: `mean(argmax(y_pred) == y_true)`.
+
+    `y_pred` has shape `(..., classes)`, and holds probabilities or logits. `y_true` has shape
+    `(...)` or `(..., 1)`.
+
+    >>> accuracy = SparseCategoricalAccuracy()
+    >>> accuracy.update_state(np.array([0, 1]), np.array([[0.8, 0.2], [0.7, 0.3]]))
+    >>> float(accuracy.result())
+    0.5
+    """
 
     _direction = "up"
 
@@ -191,7 +217,11 @@ class TopKCategoricalAccuracy(MeanMetricWrapper):
 
 
 class SparseTopKCategoricalAccuracy(MeanMetricWrapper):
-    """How often the target's class number is among the `k` highest scores, or first ids."""
+    """How often the target's class number is among the `k` highest scores.
+
+    Args:
+        from_sorted_ids: Whether `y_pred` holds class numbers, the best first, in place of scores.
+    """
 
     _direction = "up"
 

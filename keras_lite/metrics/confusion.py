@@ -57,7 +57,16 @@ def checked_thresholds(thresholds: Any) -> list[float]:
 
 
 class Counting(Metric):
-    """Keeps some of the four counts, as attributes of those names, for each of `thresholds`."""
+    """Keeps some of the four counts, as attributes of those names, for each of `thresholds`.
+
+    Args:
+        thresholds: The score, from 0 to 1, above which a prediction is a yes; by default 0.5. A
+            list gives a result for each.
+        top_k: Only each sample's `top_k` highest scores can be a yes. Without `thresholds`, all of
+            those are.
+        class_id: The one column of the last axis to score. `None` pools all columns.
+        num_thresholds: How many thresholds are spread evenly from 0 to 1. More give a finer result.
+    """
 
     thresholds: list[float]
     true_positives: Any
@@ -145,25 +154,25 @@ class _AtThresholds(Counting):
 
 
 class TruePositives(_AtThresholds):
-    """The weight of positives that score above each of `thresholds` (by default 0.5)."""
+    """The number, or the weight, of hits: `sum((y_true == 1) & (y_pred > threshold))`."""
 
     _counts = ("true_positives",)
 
 
 class FalsePositives(_AtThresholds):
-    """The weight of negatives that score above each of `thresholds` (by default 0.5)."""
+    """The number, or the weight, of false alarms: `sum((y_true == 0) & (y_pred > threshold))`."""
 
     _counts = ("false_positives",)
 
 
 class TrueNegatives(_AtThresholds):
-    """The weight of negatives that do not score above each of `thresholds` (by default 0.5)."""
+    """The number, or the weight, of right noes: `sum((y_true == 0) & (y_pred <= threshold))`."""
 
     _counts = ("true_negatives",)
 
 
 class FalseNegatives(_AtThresholds):
-    """The weight of positives that do not score above each of `thresholds` (by default 0.5)."""
+    """The number, or the weight, of misses: `sum((y_true == 1) & (y_pred <= threshold))`."""
 
     _counts = ("false_negatives",)
 
@@ -185,9 +194,10 @@ class _Share(_AtThresholds):
 
 
 class Precision(_Share):
-    """The share of predicted positives that are right, at each of `thresholds` (by default 0.5).
+    """The share of predicted positives that are right.
 
-    With `top_k`, only a sample's highest scores are predictions. `class_id` picks one class.
+    It is `true_positives / (true_positives + false_positives)`, or 0 if there are none. Targets are
+    0 or 1, and predictions are probabilities of the same shape.
     """
 
     _counts = ("true_positives", "false_positives")
@@ -195,7 +205,11 @@ class Precision(_Share):
 
 
 class Recall(_Share):
-    """The share of positives that are found. The arguments are those of `Precision`."""
+    """The share of the real positives that are found.
+
+    It is `true_positives / (true_positives + false_negatives)`, or 0 if there are none. Targets are
+    0 or 1, and predictions are probabilities of the same shape.
+    """
 
     _counts = ("true_positives", "false_negatives")
     _per_threshold = Counting._recall

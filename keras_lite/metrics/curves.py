@@ -60,7 +60,11 @@ class _BestPoint(Counting):
 
 
 class PrecisionAtRecall(_BestPoint):
-    """The best precision at which the recall is at least `recall`."""
+    """The best `Precision` among the thresholds at which the `Recall` is high enough.
+
+    Args:
+        recall: The least recall that a threshold must reach, from 0 to 1.
+    """
 
     _best, _bounded = Counting._precision, Counting._recall
 
@@ -76,7 +80,12 @@ class PrecisionAtRecall(_BestPoint):
 
 
 class RecallAtPrecision(_BestPoint):
-    """The best recall at which the precision is at least `precision`."""
+    """The best `Recall` among the thresholds at which the `Precision` is high enough.
+
+    Args:
+        precision: The least precision that a threshold must reach, from 0 to 1. If none does, the
+            result is 0.
+    """
 
     _best, _bounded = Counting._recall, Counting._precision
 
@@ -92,7 +101,13 @@ class RecallAtPrecision(_BestPoint):
 
 
 class SensitivityAtSpecificity(_BestPoint):
-    """The best sensitivity (recall) at which the specificity is at least `specificity`."""
+    """The best sensitivity (`Recall`) among the thresholds at which the specificity is high enough.
+
+    The specificity is `true_negatives / (true_negatives + false_positives)`.
+
+    Args:
+        specificity: The least specificity that a threshold must reach, from 0 to 1.
+    """
 
     _best, _bounded = Counting._recall, Counting._specificity
 
@@ -108,7 +123,13 @@ class SensitivityAtSpecificity(_BestPoint):
 
 
 class SpecificityAtSensitivity(_BestPoint):
-    """The best specificity at which the sensitivity (recall) is at least `sensitivity`."""
+    """The best specificity among the thresholds at which the sensitivity (`Recall`) is high enough.
+
+    The specificity is `true_negatives / (true_negatives + false_positives)`.
+
+    Args:
+        sensitivity: The least sensitivity that a threshold must reach, from 0 to 1.
+    """
 
     _best, _bounded = Counting._specificity, Counting._recall
 
@@ -124,11 +145,23 @@ class SpecificityAtSensitivity(_BestPoint):
 
 
 class AUC(Counting):
-    """The area under the "ROC", "PR" or "PRGAIN" curve, sampled at thresholds from 0 to 1.
+    """The area under a curve over all thresholds: how well scores rank positives above negatives.
 
-    `summation_method` is "interpolation", or "minoring" or "majoring" for a lower or upper
-    bound. With `multi_label` each label has its own curve and the areas are averaged, by
-    `label_weights` if given.
+    For the ROC curve, 1 is a perfect ranking and 0.5 is chance. Targets are 0 or 1. The curve is
+    sampled at thresholds from 0 to 1, so scores with no threshold between them count as ties.
+
+    Args:
+        curve: "ROC" for recall against the rate of false positives, "PR" for precision against
+            recall, or "PRGAIN" for their gains (Flach and Kull, 2015).
+        summation_method: How the curve runs between two thresholds: "interpolation", or "minoring"
+            or "majoring" for a lower or an upper bound.
+        thresholds: A list of thresholds from 0 to 1, in place of `num_thresholds` even ones.
+        multi_label: Whether each column has its own curve, and the areas are averaged. Otherwise
+            all columns are pooled in one.
+        num_labels: The number of columns, with `multi_label`. `None` takes it from the first batch.
+        label_weights: A weight for each column: on its area with `multi_label`, and else on its
+            samples.
+        from_logits: Whether `y_pred` holds raw scores, to which a sigmoid is applied.
     """
 
     _direction = "up"

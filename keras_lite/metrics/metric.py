@@ -27,7 +27,31 @@ __all__ = ["Mean", "MeanMetricWrapper", "Metric", "Sum"]
 
 @declares(Trait.ALL, family=True)
 class Metric(Configurable, Tracked):
-    """The base of metrics. A subclass adds variables and writes `update_state` and `result`."""
+    """The base of metrics: scores that add up over batches, and are reported but not trained on.
+
+    Pass one in the `metrics` of `compile`, or use it by hand: `update_state` takes a batch,
+    `result` gives the score of all batches so far, and `reset_state` starts afresh. Calling the
+    metric does the first two. Most take `(y_true, y_pred, sample_weight=None)`: the targets, the
+    predictions and a factor for each sample.
+
+    A subclass adds variables, and writes `update_state` and `result`.
+
+    Args:
+        dtype: The metric's dtype, by default `config.floatx()`. Built-in metrics add up in at least
+            float32.
+        name: The key of its result in the logs and in the history.
+
+    >>> class WorstError(keras.Metric):
+    ...     def __init__(self, name="worst_error"):
+    ...         super().__init__(name=name)
+    ...         self.worst = self.add_weight(name="worst")
+    ...     def update_state(self, y_true, y_pred, sample_weight=None):
+    ...         self.worst.assign(ops.maximum(self.worst, ops.max(ops.abs(y_true - y_pred))))
+    ...     def result(self):
+    ...         return self.worst.value
+    >>> float(WorstError()(np.zeros(3), np.array([1.0, -4.0, 2.0])))
+    4.0
+    """
 
     _is_metric = True
     #: "up" if higher is better, "down" if lower is.
@@ -67,7 +91,15 @@ class Metric(Configurable, Tracked):
         aggregation: str = "sum",
         name: str | None = None,
     ) -> Variable:
-        """Create a variable that is part of the state."""
+        """Create a variable that is part of the state, and that `reset_state` sets to zero.
+
+        Args:
+            shape, dtype: Its shape, and its dtype, by default the global floating one.
+            initializer: An initializer, or its name, that gives the starting value. `None` is
+                zeros.
+            aggregation: As in `Variable`.
+            name: The last part of its path.
+        """
         fill = initializers.get(initializer or "zeros")
         with context.using(path=self.name.replace("/", ">")):
             variable = Variable(fill, shape, dtype, False, False, aggregation, name=name)
@@ -80,7 +112,10 @@ class Metric(Configurable, Tracked):
         dtype: DType = None,
         name: str | None = None,
     ) -> Variable:
-        """`add_variable` with defaults: a scalar that starts at zero."""
+        """`add_variable` with defaults, which make a scalar that starts at zero.
+
+        `shape`, `initializer`, `dtype` and `name` mean the same there.
+        """
         return self.add_variable(shape, initializer, dtype, name=name)
 
     def _counter(self, name: str, shape: Shape = ()) -> Variable:
@@ -106,13 +141,16 @@ class Metric(Configurable, Tracked):
     def stateless_update_state(
         self, metric_variables: Sequence[Tensor], *args: Any, **kwargs: Any
     ) -> list[Tensor]:
-        """`update_state` as a pure function: from the values of `variables` to the new ones."""
+        """`update_state` as a pure function, which returns the new values of `variables`.
+
+        `metric_variables` holds their old values, and the other arguments go to `update_state`.
+        """
         with StatelessScope(paired(self.variables, metric_variables, "metric_variables")):
             self.update_state(*args, **kwargs)
             return [variable.value for variable in self.variables]
 
     def stateless_result(self, metric_variables: Sequence[Tensor]) -> Any:
-        """`result` for the given values of `variables`."""
+        """`result` as a pure function of `metric_variables`, a value for each of `variables`."""
         with StatelessScope(paired(self.variables, metric_variables, "metric_variables")):
             result = self.result()
             return result.value if isinstance(result, Variable) else result
@@ -142,7 +180,7 @@ def _weigh(values: Tensor, weight: Tensor | None, dtype: str) -> tuple[Tensor, A
 
 
 class Sum(Metric):
-    """The weighted sum of values."""
+    """`sum(values * sample_weight)` over all calls of `update_state(values, sample_weight)`."""
 
     def __init__(self, name: str = "sum", dtype: DType = None) -> None:
         super().__init__(dtype, name)
@@ -161,9 +199,16 @@ class Sum(Metric):
 
 
 class Mean(Metric):
-    """The weighted mean of values.
+    """The running mean `sum(values * sample_weight) / sum(sample_weight)`.
 
-    Each sample counts once, however many values it has. Under a mask, each step does.
+    It takes `update_state(values, sample_weight=None)`, and suits tracking a loss in a step of your
+    own. Each sample counts once, however many values it has. Under a mask, each step does.
+
+    >>> mean = Mean()
+    >>> mean.update_state(np.array([2.0, 4.0]))
+    >>> mean.update_state(9.0)
+    >>> float(mean.result())
+    5.0
     """
 
     def __init__(self, name: str | None = "mean", dtype: DType = None) -> None:
@@ -191,7 +236,17 @@ class Mean(Metric):
 
 
 class MeanMetricWrapper(Mean):
-    """The mean of `fn(y_true, y_pred, **kwargs)`."""
+    """A function as a metric: the running mean of `fn(y_true, y_pred, **kwargs)`.
+
+    Args:
+        fn: A function of the targets and the predictions that gives a value per sample.
+        from_logits: Whether `y_pred` holds raw scores, from a last layer without a sigmoid or a
+            softmax, in place of probabilities.
+        label_smoothing: The share of each target that is spread evenly over the classes.
+        axis: The axis along which each sample's values lie.
+        k: How many of the highest scores count as a hit.
+        **kwargs: Further arguments for `fn`.
+    """
 
     def __init__(
         self, fn: Callable[..., Any], name: str | None = None, dtype: DType = None, **kwargs: Any

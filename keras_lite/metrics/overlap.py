@@ -23,8 +23,15 @@ __all__ = ["BinaryIoU", "F1Score", "FBetaScore", "IoU", "MeanIoU", "OneHotIoU", 
 class FBetaScore(Metric):
     """The harmonic mean of precision and recall, with recall counting `beta` times as much.
 
-    Inputs have a column per class. Scores above `threshold` are predictions, or without one the
-    highest is. `average` is "micro", "macro", "weighted", or `None` for a score per class.
+    It is `(1 + beta**2) * precision * recall / (beta**2 * precision + recall)`. Targets, of 0 and
+    1, and predictions both have a column per class.
+
+    Args:
+        average: `None` gives a score per class. "macro" is their mean, and "weighted" their mean by
+            each class's number of true samples. "micro" pools the counts of all classes first.
+        beta: Above 1 it favours recall, and below 1 precision.
+        threshold: The score above which a class is predicted. With `None`, each sample predicts the
+            class with its highest score, so set it for one column or for several labels per row.
     """
 
     _direction = "up"
@@ -102,7 +109,10 @@ class FBetaScore(Metric):
 
 
 class F1Score(FBetaScore):
-    """`FBetaScore` with precision and recall counting alike."""
+    """The harmonic mean of precision and recall: `2 * precision * recall / (precision + recall)`.
+
+    Targets, of 0 and 1, and predictions both have a column per class.
+    """
 
     def __init__(
         self,
@@ -115,10 +125,19 @@ class F1Score(FBetaScore):
 
 
 class IoU(Metric):
-    """Intersection over union, averaged over those of `target_class_ids` that occur.
+    """Intersection over union, the usual score of a segmentation.
 
-    Inputs hold class numbers or, where `sparse_y_true` or `sparse_y_pred` is off, scores along
-    `axis`.
+    For a class, it is `true_positives / (true_positives + false_positives + false_negatives)`. The
+    result is the mean over those of `target_class_ids` that occur.
+
+    Args:
+        num_classes: The number of classes that targets and predictions can name.
+        target_class_ids: The class numbers to average over.
+        ignore_class: A label, such as 255 for unlabelled pixels, whose places do not count.
+        sparse_y_true: Whether the targets are class numbers, in place of one-hot vectors.
+        sparse_y_pred: Whether the predictions are class numbers, in place of a score per class.
+            Turn it off for a model's raw output.
+        axis: The axis of the classes, in inputs that are not class numbers.
     """
 
     _direction = "up"
@@ -177,7 +196,7 @@ class IoU(Metric):
 
 
 class MeanIoU(IoU):
-    """`IoU` over all classes."""
+    """`IoU`, the intersection over union, averaged over all classes that occur."""
 
     def __init__(
         self,
@@ -202,7 +221,7 @@ class MeanIoU(IoU):
 
 
 class OneHotIoU(IoU):
-    """`IoU` for one-hot targets."""
+    """`IoU`, the intersection over union, for one-hot targets."""
 
     def __init__(
         self,
@@ -220,7 +239,7 @@ class OneHotIoU(IoU):
 
 
 class OneHotMeanIoU(MeanIoU):
-    """`MeanIoU` for one-hot targets."""
+    """`MeanIoU`, the intersection over union of all classes, for one-hot targets."""
 
     def __init__(
         self,
@@ -235,7 +254,11 @@ class OneHotMeanIoU(MeanIoU):
 
 
 class BinaryIoU(IoU):
-    """`IoU` of two classes, where scores from `threshold` up predict class 1."""
+    """`IoU`, the intersection over union, for targets of 0 and 1 with one score each.
+
+    Args:
+        threshold: The score from which on a prediction is class 1.
+    """
 
     def __init__(
         self,

@@ -46,7 +46,7 @@ def _moments(y_true: Tensor, y_pred: Tensor, axis: Axis) -> list[Tensor]:
 @spans_steps
 @op
 def pearson_correlation(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tensor:
-    """The linear correlation of target and prediction along `axis`."""
+    """The linear correlation along `axis`: `cov(y_true, y_pred) / (std(y_true) * std(y_pred))`."""
     covariance, first, second, _ = _moments(y_true, y_pred, axis)
     return covariance / (jnp.sqrt(first) * jnp.sqrt(second))
 
@@ -54,13 +54,19 @@ def pearson_correlation(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tens
 @spans_steps
 @op
 def concordance_correlation(y_true: Tensor, y_pred: Tensor, axis: Axis = -1) -> Tensor:
-    """Lin's concordance along `axis`: a correlation that is 1 only for equal values."""
+    """Lin's concordance along `axis`: a correlation that is 1 only for equal values.
+
+    It is `2 * cov(y_true, y_pred) / (var(y_true) + var(y_pred) + mean(y_true - y_pred) ** 2)`.
+    """
     covariance, first, second, gap = _moments(y_true, y_pred, axis)
     return 2 * covariance / (first + second + gap * gap + settings.epsilon())
 
 
 class CosineSimilarity(MeanMetricWrapper):
-    """The cosine of the angle between target and prediction."""
+    """The mean cosine of the angle between target and prediction, so 1 is the best.
+
+    A sample's is `sum(y_true * y_pred) / (norm(y_true) * norm(y_pred))` along `axis`.
+    """
 
     _direction = "up"
 
@@ -71,7 +77,11 @@ class CosineSimilarity(MeanMetricWrapper):
 
 
 class PearsonCorrelation(MeanMetricWrapper):
-    """The mean of `pearson_correlation`."""
+    """The mean of `cov(y_true, y_pred) / (std(y_true) * std(y_pred))`, taken along `axis`.
+
+    Each sample has a correlation of its own. For a single output, `axis=0` correlates the samples
+    of each batch instead.
+    """
 
     _direction = "up"
 
@@ -82,7 +92,10 @@ class PearsonCorrelation(MeanMetricWrapper):
 
 
 class ConcordanceCorrelation(MeanMetricWrapper):
-    """The mean of `concordance_correlation`."""
+    """The mean of Lin's concordance along `axis`: a correlation that is 1 only for equal values.
+
+    It is `2 * cov(y_true, y_pred) / (var(y_true) + var(y_pred) + mean(y_true - y_pred) ** 2)`.
+    """
 
     _direction = "up"
 
@@ -93,7 +106,7 @@ class ConcordanceCorrelation(MeanMetricWrapper):
 
 
 class RootMeanSquaredError(Mean):
-    """The root of the mean squared error over all batches."""
+    """`sqrt(mean((y_true - y_pred) ** 2))`, with the mean taken over all batches."""
 
     _direction = "down"
 
@@ -114,8 +127,14 @@ class RootMeanSquaredError(Mean):
 class R2Score(Metric):
     """The share of the targets' variance that the predictions explain.
 
-    `class_aggregation` joins the scores of the outputs: "uniform_average",
-    "variance_weighted_average", or `None` for one each. `num_regressors` gives the adjusted score.
+    For each output, it is `1 - sum((y_true - y_pred) ** 2) / sum((y_true - mean(y_true)) ** 2)`
+    over all batches. 1 is perfect, 0 is as good as predicting the mean, and worse is negative.
+
+    Args:
+        class_aggregation: How the outputs' scores are joined: "uniform_average",
+            "variance_weighted_average", or `None` for one each.
+        num_regressors: The number of input features, `p`. Above 0, the result for `n` samples is
+            the adjusted score, `1 - (1 - score) * (n - 1) / (n - p - 1)`.
     """
 
     _direction = "up"

@@ -24,77 +24,86 @@ __all__ = [
 
 
 class MeanSquaredError(MeanMetricWrapper):
-    """The mean of the squared errors."""
+    """`mean((y_true - y_pred) ** 2)` over all batches."""
 
     def __init__(self, name: str = "mean_squared_error", dtype: DType = None) -> None:
         super().__init__(losses.mean_squared_error, name, dtype)
 
 
 class MeanAbsoluteError(MeanMetricWrapper):
-    """The mean of the absolute errors."""
+    """`mean(abs(y_true - y_pred))` over all batches, which is in the targets' own unit.
+
+    >>> error = MeanAbsoluteError()
+    >>> error.update_state(np.array([[10.0], [20.0]]), np.array([[11.0], [15.0]]))
+    >>> float(error.result())
+    3.0
+    """
 
     def __init__(self, name: str = "mean_absolute_error", dtype: DType = None) -> None:
         super().__init__(losses.mean_absolute_error, name, dtype)
 
 
 class MeanAbsolutePercentageError(MeanMetricWrapper):
-    """The mean absolute error, in percent of the target."""
+    """The error in percent, `100 * mean(abs((y_true - y_pred) / y_true))`, over all batches."""
 
     def __init__(self, name: str = "mean_absolute_percentage_error", dtype: DType = None) -> None:
         super().__init__(losses.mean_absolute_percentage_error, name, dtype)
 
 
 class MeanSquaredLogarithmicError(MeanMetricWrapper):
-    """The mean squared error of `log(1 + y)`."""
+    """`mean((log(1 + y_true) - log(1 + y_pred)) ** 2)` over all batches."""
 
     def __init__(self, name: str = "mean_squared_logarithmic_error", dtype: DType = None) -> None:
         super().__init__(losses.mean_squared_logarithmic_error, name, dtype)
 
 
 class LogCoshError(MeanMetricWrapper):
-    """The logarithm of the hyperbolic cosine of the error."""
+    """`mean(log(cosh(y_true - y_pred)))` over all batches."""
 
     def __init__(self, name: str = "logcosh", dtype: DType = None) -> None:
         super().__init__(losses.log_cosh, name, dtype)
 
 
 class Hinge(MeanMetricWrapper):
-    """The hinge loss, for targets of -1 and 1, or of 0 and 1."""
+    """`mean(max(1 - y_true * y_pred, 0))`, for targets of -1 and 1, or of 0 and 1."""
 
     def __init__(self, name: str = "hinge", dtype: DType = None) -> None:
         super().__init__(losses.hinge, name, dtype)
 
 
 class SquaredHinge(MeanMetricWrapper):
-    """The hinge loss with each term squared."""
+    """`mean(max(1 - y_true * y_pred, 0) ** 2)`, with targets as in `Hinge`."""
 
     def __init__(self, name: str = "squared_hinge", dtype: DType = None) -> None:
         super().__init__(losses.squared_hinge, name, dtype)
 
 
 class CategoricalHinge(MeanMetricWrapper):
-    """The hinge loss for one-hot targets."""
+    """The mean of `max(1 - sum(y_true * y_pred) + max((1 - y_true) * y_pred), 0)`.
+
+    Targets are one-hot, and the sum and the inner maximum are over the classes.
+    """
 
     def __init__(self, name: str = "categorical_hinge", dtype: DType = None) -> None:
         super().__init__(losses.categorical_hinge, name, dtype)
 
 
 class KLDivergence(MeanMetricWrapper):
-    """The Kullback-Leibler divergence of the prediction from the target."""
+    """The samples' mean Kullback-Leibler divergence, `sum(y_true * log(y_true / y_pred))`."""
 
     def __init__(self, name: str = "kl_divergence", dtype: DType = None) -> None:
         super().__init__(losses.kl_divergence, name, dtype)
 
 
 class Poisson(MeanMetricWrapper):
-    """The negative log-likelihood of counts under predicted rates."""
+    """`mean(y_pred - y_true * log(y_pred))`, for counts and their predicted rates."""
 
     def __init__(self, name: str = "poisson", dtype: DType = None) -> None:
         super().__init__(losses.poisson, name, dtype)
 
 
 class BinaryCrossentropy(MeanMetricWrapper):
-    """The cross-entropy of yes-or-no targets."""
+    """`-mean(y_true * log(y_pred) + (1 - y_true) * log(1 - y_pred))`, for yes-or-no targets."""
 
     def __init__(
         self,
@@ -113,7 +122,7 @@ class BinaryCrossentropy(MeanMetricWrapper):
 
 
 class CategoricalCrossentropy(MeanMetricWrapper):
-    """The cross-entropy of one-hot targets."""
+    """The mean cross-entropy of one-hot targets: `-sum(y_true * log(y_pred))` over the classes."""
 
     def __init__(
         self,
@@ -134,7 +143,11 @@ class CategoricalCrossentropy(MeanMetricWrapper):
 
 
 class SparseCategoricalCrossentropy(MeanMetricWrapper):
-    """The cross-entropy of class numbers. Those equal to `ignore_class` do not count."""
+    """The mean cross-entropy of class numbers: `-log(p)`, for the true class's probability `p`.
+
+    Args:
+        ignore_class: A label, such as -1 for padding, whose samples do not count.
+    """
 
     def __init__(
         self,

@@ -28,8 +28,23 @@ def clone_model(
 ) -> Model:
     """A model like `model` and compiled like it, made of new layers and so of new weights.
 
-    `clone_function(layer)` makes each new layer, and `call_function(layer, *args, **kwargs)` calls
-    it. With `recursive`, both also apply inside nested models, and shared layers stay shared.
+    A subclassed model can only be cloned whole, without the other arguments.
+
+    Args:
+        model: The model to copy. It is not changed.
+        input_tensors: Symbolic tensors to build on, in place of copies of the model's inputs.
+        clone_function: Makes each new layer from the old one, by default from its config. If it
+            returns the old layer, both models share that layer's weights.
+        call_function: Calls each new layer, as `call_function(layer, *args, **kwargs)`, and can add
+            layers around it. A `Sequential` takes none.
+        recursive: Whether both functions also apply inside nested models, where shared layers stay
+            shared.
+
+    >>> model = keras.Sequential([keras.Input((4,)), layers.Dense(3)])
+    >>> twin = clone_model(model)
+    >>> twin.set_weights(model.get_weights())  # for the same values too
+    >>> twin.layers[0] is model.layers[0]
+    False
     """
     clones: dict[Any, Any] = kwargs.pop("cache", None) or {}
     no_more("clone_model", kwargs)

@@ -33,7 +33,23 @@ def _names_a_graph(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 @declares(Trait.ALL)
 class Model(Trainer):
-    """`Model(inputs, outputs)` is the graph between two tensors. Or subclass it with a `call`."""
+    """A network of layers that can be trained, evaluated and saved.
+
+    `Model(inputs, outputs)` makes a functional model: the graph of the layer calls that lead from
+    `inputs`, made by `Input`, to `outputs`. Each is a symbolic tensor, or a list or dict of them.
+    You can also subclass `Model`, create layers in `__init__` and write `call`. For a plain chain
+    of layers, `Sequential` is shorter.
+
+    Then `compile` chooses the loss and the optimizer, `fit` trains, `evaluate` scores, `predict`
+    computes outputs and `save` writes a file. A model is a `Layer` too: it takes `name`,
+    `trainable` and `dtype`, and can be part of another model.
+
+    >>> inputs = keras.Input((8,))
+    >>> hidden = layers.Dense(8, "relu")(inputs)
+    >>> model = keras.Model(inputs, layers.Dense(2)(inputs + hidden))
+    >>> model.output_shape, model.count_params()
+    ((None, 2), 90)
+    """
 
     _is_functional = False
 
@@ -133,7 +149,14 @@ class Model(Trainer):
         raise AttributeError("`layers` is taken by Model; keep yours under another name.")
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
-        """The layer with this name, or at this place in `layers`."""
+        """The layer called `name`, or the one at `index` in `layers`. Pass one of the two.
+
+        Layers inside a nested model are not searched.
+
+        >>> model = keras.Sequential([layers.Dense(8, name="hidden"), layers.Dense(1)])
+        >>> model.get_layer("hidden").units, model.get_layer(index=-1).units
+        (8, 1)
+        """
         layers = self.layers
         if (name is None) == (index is None):
             raise ValueError("`get_layer` needs either `name` or `index`; pass exactly one.")
@@ -163,8 +186,20 @@ class Model(Trainer):
     ) -> None:
         """Print a table of the layers, their output shapes and their numbers of weights.
 
-        `positions` are the columns' right edges, as shares of `line_length`. `layer_range` is two
-        patterns, for the names of the first and the last layer to show.
+        Args:
+            line_length: The table's width in characters. `None` fits it to its content.
+            positions: The columns' right edges, as shares of `line_length` or in characters.
+            print_fn: A function that gets the whole text, which is then not printed.
+            expand_nested: Whether to list the layers inside nested models too.
+            show_trainable: Whether to add a column that says which layers training changes.
+            layer_range: Two regular expressions, which match the start of the names of the first
+                and the last layer to show.
+
+        >>> keras.Sequential([keras.Input((4,)), layers.Dense(3)], name="tiny").summary()
+        Model: "tiny"
+        ...
+        Trainable params: 15 (60.00 B)
+        Non-trainable params: 0 (0.00 B)
         """
         table = summary.Summary(self, expand_nested, show_trainable, layer_range)
         table.print(line_length, positions, print_fn)
@@ -197,7 +232,10 @@ class Model(Trainer):
         return quantization.quantize(self, config_for(mode, config), filters, verbose, type_check)
 
     def get_quantization_layer_structure(self, mode: str | None = None) -> dict[str, Any] | None:
-        """Override it to give GPTQ and AWQ the "pre_block_layers" and the "sequential_blocks"."""
+        """Override it to give GPTQ and AWQ the "pre_block_layers" and the "sequential_blocks".
+
+        An override returns a dict with those two keys, for the quantization `mode`.
+        """
         return None
 
     def _post_quantize(self, mode: str, **kwargs: Any) -> None:
@@ -220,17 +258,43 @@ class Model(Trainer):
         zipped: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        """Save the whole model; see `saving.save_model`."""
+        """Save the architecture, the weights and the training state, for `load_model` to read.
+
+        `filepath` ends in `.keras`, or is a folder's name with `zipped=False`. Without `overwrite`,
+        you are asked before a file is replaced. `saving.save_model` has the other formats and
+        options.
+
+        >>> keras.Sequential([keras.Input((4,)), layers.Dense(3)]).save("tiny.keras")
+        >>> keras.models.load_model("tiny.keras").output_shape
+        (None, 3)
+        """
         files.save_model(self, filepath, overwrite, zipped, **kwargs)
 
     def save_weights(
         self, filepath: FilePath, overwrite: bool = True, max_shard_size: float | None = None
     ) -> None:
-        """Save the weights and the optimizer's state; see `saving.save_weights`."""
+        """Save the weights and the optimizer's state, without the architecture.
+
+        `filepath` ends in `.weights.h5`. Without `overwrite`, you are asked before a file is
+        replaced. With `max_shard_size`, in GB, the weights go to several files; see
+        `saving.save_weights`.
+        """
         files.save_weights(self, filepath, overwrite, max_shard_size)
 
     def load_weights(self, filepath: FilePath, skip_mismatch: bool = False, **kwargs: Any) -> None:
-        """Load the weights of any saved file; see `saving.load_weights`."""
+        """Load the weights in `filepath`, a saved file of any format, into this built model.
+
+        If any does not fit, nothing changes, unless `skip_mismatch` asks for those that do.
+        `saving.load_weights` has the other options.
+
+        >>> def make():
+        ...     return keras.Sequential([keras.Input((4,)), layers.Dense(3)])
+        >>> first, second = make(), make()
+        >>> first.save_weights("first.weights.h5")
+        >>> second.load_weights("first.weights.h5")
+        >>> np.array_equal(first.get_weights()[0], second.get_weights()[0])
+        True
+        """
         files.load_weights(self, filepath, skip_mismatch, **kwargs)
 
     def to_json(self, **kwargs: Any) -> str:
@@ -246,10 +310,16 @@ class Model(Trainer):
         input_signature: Any = None,
         **kwargs: Any,
     ) -> None:
-        """Write the forward pass with its weights, as "onnx" or "stablehlo", for any batch size.
+        """Write the forward pass with its weights, to run without this library at any batch size.
 
-        `input_signature` lists an InputSpec, KerasTensor or array (or a nest) for each argument;
-        it defaults to the model's inputs.
+        Args:
+            filepath: The file to write.
+            format: `"onnx"` or `"stablehlo"`, each of which needs the extra of that name. The
+                default is Keras's and is refused, so name one.
+            verbose: `False` leaves out the message that says what was written.
+            input_signature: A list with an `InputSpec`, a `KerasTensor` or an array (or a nest of
+                them) for each argument of the model. It defaults to the model's inputs.
+            **kwargs: `opset_version` for ONNX, or `platforms` for StableHLO.
         """
         from keras_lite.export.formats import export
 
@@ -257,11 +327,18 @@ class Model(Trainer):
             export(self, filepath, format, verbose, input_signature, **kwargs)
 
     def get_state_tree(self, value_format: str = "backend_tensor") -> dict[str, Any]:
-        """The values of all variables, in four groups of dicts nested by their paths."""
+        """The values of all variables, in four groups of dicts nested by their paths.
+
+        The groups are "trainable_variables", "non_trainable_variables", "optimizer_variables" and
+        "metrics_variables". `value_format` is "backend_tensor" for JAX arrays, or "numpy_array".
+        """
         return persistence.state_tree(self, value_format)
 
     def set_state_tree(self, state_tree: dict[str, Any]) -> None:
-        """Assign all or part of what `get_state_tree` gave. A misfit changes nothing."""
+        """Assign `state_tree`, which is all or part of what `get_state_tree` gave.
+
+        If a value does not fit, nothing changes.
+        """
         persistence.assign_state_tree(self, state_tree)
 
     def _state_groups(self) -> dict[str, list[Variable]]:

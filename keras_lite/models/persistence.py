@@ -89,6 +89,9 @@ def _leaves(nest: dict[str, Any], prefix: str = "") -> Any:
 
 
 def model_from_json(json_string: str, custom_objects: dict[str, Any] | None = None) -> Any:
-    """A model with fresh weights from what `Model.to_json` gave, in Keras 3 or Keras 2."""
+    """A model with fresh weights from the `json_string` that `to_json` gave, in Keras 3 or 2.
+
+    `custom_objects` maps names to the classes and functions of your own that the model uses.
+    """
     config = limits.parse_json(json_string, label := "the JSON text")
     return configs.Saved(config, label, config.get("keras_version"), {}, custom_objects).rebuild()

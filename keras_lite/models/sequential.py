@@ -24,7 +24,21 @@ from keras_lite.models.model import Model
 
 @declares(Trait.ALL)
 class Sequential(Model):
-    """Each layer takes the output of the one before. Start with an `Input` to build it at once."""
+    """A model in which each layer takes the output of the one before.
+
+    Start with an `Input` to create the weights at once. Without one, they are created when the
+    model first sees data. For branches, or several inputs or outputs, use `Model`.
+
+    Args:
+        layers: The layers in order. `add` appends more.
+        trainable: Whether training may change the weights.
+        name: The model's name, in summaries and in the paths of its weights.
+
+    >>> model = Sequential([keras.Input((6,)), layers.Dense(4, "relu")])
+    >>> model.add(layers.Dense(1))
+    >>> model.output_shape, len(model.layers)
+    ((None, 1), 2)
+    """
 
     _untracked = Model._untracked | {"_input_layer", "_row_tensors"}
 
@@ -47,7 +61,7 @@ class Sequential(Model):
         return list(self._row)
 
     def add(self, layer: Any, rebuild: bool = True) -> None:
-        """Append a layer. Without `rebuild`, it is connected only at the next call or `add`."""
+        """Append `layer`. Without `rebuild`, it is connected only at the next call or `add`."""
         if isinstance(layer, KerasTensor) and layer._node is not None:
             layer = layer._node.operation if not layer._node.input_tensors else layer
         if not isinstance(layer, Layer):
@@ -72,7 +86,7 @@ class Sequential(Model):
                 raise
 
     def pop(self, rebuild: bool = True) -> Layer:
-        """Remove and return the last layer."""
+        """Remove and return the last layer. With `rebuild`, the rest are connected at once."""
         if not self._row:
             raise ValueError("The model has no layers; there is nothing to pop.")
         layer = self._row.pop()
@@ -100,7 +114,7 @@ class Sequential(Model):
         self._build_shapes = {"input_shape": self._input_layer.batch_shape}
 
     def build(self, input_shape: Shape = None) -> None:
-        """Create the weights for inputs of this shape, batch axis included."""
+        """Create the weights for inputs of `input_shape`, batch axis included."""
         if not self._row:
             raise ValueError(f"Sequential '{self.name}' has no layers; `add` some first.")
         if self._input_layer is None:
@@ -149,6 +163,10 @@ class Sequential(Model):
                 self._input_layer, self._row_tensors = given, []
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        """Pass `inputs` through the layers in order, in training mode if `training`.
+
+        `mask` says which steps of a padded sequence are real.
+        """
         if self._node_graph is not None:
             return self._call_graph(inputs, training, mask)
         x = inputs if mask is None else tree.map_structure(masks.with_mask, inputs, mask)

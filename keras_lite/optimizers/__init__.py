@@ -13,7 +13,7 @@ from keras_lite.optimizers.optimizer import Optimizer
 
 
 def get(identifier: _Any) -> _Any:
-    """The optimizer that a name or a config stands for."""
+    """The optimizer that `identifier` stands for: a name such as "adam", a config, or itself."""
     found = _serialization.resolve(identifier, "keras.optimizers")
     if found is not None and not isinstance(found, Optimizer):
         raise ValueError(f"{identifier!r} is not a keras_lite optimizer; pass one, or its name.")
@@ -21,12 +21,12 @@ def get(identifier: _Any) -> _Any:
 
 
 def serialize(optimizer: Optimizer) -> _Any:
-    """The config of an optimizer."""
+    """The class and the settings of `optimizer`, as JSON-ready data for `deserialize`."""
     return _serialization.serialize_keras_object(optimizer)
 
 
 def deserialize(config: _Any, custom_objects: dict[str, _Any] | None = None) -> _Any:
-    """The optimizer that `config` describes."""
+    """The optimizer that `config` describes. `custom_objects` has your own classes by name."""
     with _registry.CustomObjectScope(custom_objects):
         return get(config)
 

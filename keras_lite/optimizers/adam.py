@@ -42,6 +42,14 @@ def adam_change(
 
 
 class _TwoMoments(Optimizer):
+    """Keeps running averages of each gradient and of its square.
+
+    Args:
+        beta_1: The share of the gradient's average, `m`, that each step keeps.
+        beta_2: The share of the squared gradient's average, `v`, that each step keeps.
+        epsilon: A small number that keeps the divisor above zero.
+    """
+
     beta_1: float
     beta_2: float
     epsilon: float
@@ -58,7 +66,24 @@ class _TwoMoments(Optimizer):
 
 
 class Adam(_TwoMoments):
-    """Adam (Kingma and Ba, 2014). `amsgrad` divides by the largest second moment so far."""
+    """Adam (Kingma and Ba, 2014): momentum, with a step size that adapts to each weight.
+
+    It is a good first choice for most models. In step `t`, from 1, a weight `w` with gradient `g`
+    changes by::
+
+        m = beta_1 * m + (1 - beta_1) * g
+        v = beta_2 * v + (1 - beta_2) * g**2
+        rate = learning_rate * sqrt(1 - beta_2**t) / (1 - beta_1**t)
+        w -= rate * m / (sqrt(v) + epsilon)
+
+    Args:
+        amsgrad: Whether to divide by the largest `v` so far, in place of the current one.
+
+    >>> w = keras.Variable([1.0, 1.0])
+    >>> Adam(learning_rate=0.1).apply([np.array([50.0, -0.5])], [w])
+    >>> print(w.numpy().round(3))  # the first step ignores the gradient's size
+    [0.9 1.1]
+    """
 
     amsgrad: bool
 
@@ -99,7 +124,18 @@ class Adam(_TwoMoments):
 
 
 class AdamW(Adam):
-    """Adam with decoupled weight decay switched on (Loshchilov and Hutter, 2019)."""
+    """Adam with decoupled weight decay switched on (Loshchilov and Hutter, 2019).
+
+    Each step first does `w -= learning_rate * weight_decay * w`, and then follows the rule of
+    `Adam`. Unlike an L2 penalty in the loss, the decay is not divided by the gradient's size.
+
+    >>> optimizer = AdamW(learning_rate=0.1, weight_decay=0.5)
+    >>> optimizer.exclude_from_weight_decay(var_names=["bias"])
+    >>> kernel, bias = keras.Variable(2.0, name="kernel"), keras.Variable(2.0, name="bias")
+    >>> optimizer.apply([0.0, 0.0], [kernel, bias])
+    >>> round(float(kernel), 3), float(bias)
+    (1.9, 2.0)
+    """
 
     def __init__(
         self,
@@ -126,7 +162,17 @@ class AdamW(Adam):
 
 
 class Adamax(_TwoMoments):
-    """Adam with a decaying maximum of the gradient's size as its second moment."""
+    """Adam with a decaying maximum of the gradient's size as its second moment.
+
+    In step `t`, from 1, a weight `w` with gradient `g` changes by::
+
+        m = beta_1 * m + (1 - beta_1) * g
+        u = max(beta_2 * u, abs(g))
+        w -= learning_rate / (1 - beta_1**t) * m / (u + epsilon)
+
+    Args:
+        beta_2: The factor by which the maximum `u` decays in each step.
+    """
 
     _second_slot = "norm"
 
@@ -159,7 +205,20 @@ class Adamax(_TwoMoments):
 
 
 class Nadam(_TwoMoments):
-    """Adam with Nesterov momentum (Dozat, 2016)."""
+    """Adam with Nesterov momentum, which looks one step ahead (Dozat, 2016).
+
+    With `m` and `v` as in `Adam`, a weight `w` with gradient `g` changes in step `t` by::
+
+        mu(t) = beta_1 * (1 - 0.5 * 0.96**t)
+        p(t) = mu(1) * ... * mu(t)
+        ahead = m * mu(t + 1) / (1 - p(t + 1)) + g * (1 - mu(t)) / (1 - p(t))
+        w -= learning_rate * ahead / (sqrt(v / (1 - beta_2**t)) + epsilon)
+
+    >>> w = keras.Variable(1.0)
+    >>> Nadam(learning_rate=0.1).apply([4.0], [w])
+    >>> round(float(w), 3)
+    0.894
+    """
 
     def __init__(
         self,
@@ -201,7 +260,16 @@ class Nadam(_TwoMoments):
 
 
 class Lamb(_TwoMoments):
-    """Adam with each update scaled to the norm of its variable (You et al., 2019)."""
+    """Adam with each update scaled to the norm of its variable (You et al., 2019).
+
+    It is meant for very large batches. With `m` and `v` as in `Adam`, a variable `w` changes in
+    step `t` by::
+
+        u = m / (1 - beta_1**t) / (sqrt(v / (1 - beta_2**t)) + epsilon)
+        w -= learning_rate * u * norm(w) / norm(u)
+
+    If either norm is zero, their ratio is taken as 1.
+    """
 
     def __init__(
         self,
@@ -233,7 +301,19 @@ class Lamb(_TwoMoments):
 
 
 class ScheduleFreeAdamW(_TwoMoments):
-    """AdamW that averages its iterates instead of decaying the rate (Defazio et al., 2024)."""
+    """AdamW that averages its iterates instead of decaying the rate (Defazio et al., 2024).
+
+    It moves a fast iterate `z`, and each weight `w` lies between that and its average `x`. With
+    gradient `g`, and `v` as in `Adam`, step `t` does::
+
+        z -= learning_rate * g / (sqrt(v / (1 - beta_2**t)) + epsilon)
+        x += (z - x) / t
+        w = beta_1 * x + (1 - beta_1) * z
+
+    Args:
+        beta_1: The share of the average `x` in the weight.
+        warmup_steps: The number of steps over which the rate rises linearly to `learning_rate`.
+    """
 
     warmup_steps: int
 

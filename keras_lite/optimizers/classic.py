@@ -20,7 +20,23 @@ __all__ = ["SGD", "Adadelta", "Adagrad", "Ftrl", "Lion", "RMSprop"]
 
 
 class SGD(Optimizer):
-    """Gradient descent, with plain or Nesterov momentum."""
+    """Gradient descent, with plain or Nesterov momentum.
+
+    A weight `w` with gradient `g` changes by::
+
+        velocity = momentum * velocity - learning_rate * g
+        w += velocity
+
+    Args:
+        momentum: The share of the last step that carries over, from 0 to 1. At 0, the rule is
+            `w -= learning_rate * g`.
+        nesterov: Whether to look ahead, with `w += momentum * velocity - learning_rate * g`.
+
+    >>> w = keras.Variable([1.0, 2.0])
+    >>> SGD(learning_rate=0.5).apply([np.array([1.0, -4.0])], [w])
+    >>> w.numpy().tolist()
+    [0.5, 4.0]
+    """
 
     def __init__(
         self,
@@ -55,7 +71,26 @@ class SGD(Optimizer):
 
 
 class RMSprop(Optimizer):
-    """Divides by the gradient's running root mean square, or its deviation if `centered`."""
+    """Divides each gradient by its running root mean square. It is the default of `compile`.
+
+    A weight `w` with gradient `g` changes by::
+
+        v = rho * v + (1 - rho) * g**2
+        step = momentum * step + learning_rate * g / sqrt(v + epsilon)
+        w -= step
+
+    Args:
+        rho: The share of `v` that each step keeps.
+        momentum: The share of the last step that carries over.
+        epsilon: A small number that keeps the divisor above zero.
+        centered: Whether to subtract the square of the gradient's running mean from `v` in the
+            divisor, which makes that a standard deviation.
+
+    >>> w = keras.Variable(1.0)
+    >>> RMSprop(learning_rate=0.1, rho=0.75).apply([8.0], [w])
+    >>> round(float(w), 3)
+    0.8
+    """
 
     rho: float
     momentum: float
@@ -106,7 +141,18 @@ class RMSprop(Optimizer):
 
 
 class Adagrad(Optimizer):
-    """Divides by the root of the sum of all squared gradients (Duchi et al., 2011)."""
+    """Divides by the root of the sum of all squared gradients (Duchi et al., 2011).
+
+    Steps only shrink, and least for weights that rarely get a gradient. A weight `w` with gradient
+    `g` changes by::
+
+        total += g**2
+        w -= learning_rate * g / sqrt(total + epsilon)
+
+    Args:
+        initial_accumulator_value: The value at which `total` starts.
+        epsilon: A small number that keeps the divisor above zero.
+    """
 
     initial_accumulator_value: float
     epsilon: float
@@ -140,7 +186,19 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
-    """Scales the gradient by the ratio of recent updates to recent gradients (Zeiler, 2012)."""
+    """Scales the gradient by the ratio of recent updates to recent gradients (Zeiler, 2012).
+
+    The paper's rule has a `learning_rate` of 1. A weight `w` with gradient `g` changes by::
+
+        v = rho * v + (1 - rho) * g**2
+        step = g * sqrt((u + epsilon) / (v + epsilon))
+        u = rho * u + (1 - rho) * step**2
+        w -= learning_rate * step
+
+    Args:
+        rho: The share of both running averages that each step keeps.
+        epsilon: A small number that keeps the divisor above zero, and sets the first step's size.
+    """
 
     rho: float
     epsilon: float
@@ -177,7 +235,17 @@ class Adadelta(Optimizer):
 
 
 class Lion(Optimizer):
-    """Steps by the sign of a blend of momentum and gradient (Chen et al., 2023)."""
+    """Steps by the sign of a blend of momentum and gradient (Chen et al., 2023).
+
+    It keeps half as much state as Adam. A weight `w` with gradient `g` changes by::
+
+        w -= learning_rate * sign(beta_1 * m + (1 - beta_1) * g)
+        m = beta_2 * m + (1 - beta_2) * g
+
+    Args:
+        beta_1: The share of the momentum `m` in the blend, from 0 to 1.
+        beta_2: The share of `m` that each step keeps.
+    """
 
     beta_2: float
 
@@ -212,7 +280,24 @@ class Lion(Optimizer):
 
 
 class Ftrl(Optimizer):
-    """Follow the regularized leader (McMahan et al., 2013), whose L1 term gives exact zeros."""
+    """Follow the regularized leader (McMahan et al., 2013), whose L1 term gives exact zeros.
+
+    It suits wide linear models with sparse inputs. With `p = -learning_rate_power`, and short names
+    for the three strengths, a weight `w` with gradient `g` changes by::
+
+        z += g + 2 * shrinkage * w - ((n + g**2)**p - n**p) / learning_rate * w
+        n += g**2
+        w = (clip(z, -l1, l1) - z) / ((n**p + beta) / learning_rate + 2 * l2)
+
+    Args:
+        learning_rate_power: How the rate falls as `n` grows. It is at most 0, which is a fixed
+            rate.
+        initial_accumulator_value: The value at which `n` starts.
+        l1_regularization_strength: `l1`. A weight is zero while `abs(z)` is no larger.
+        l2_regularization_strength: `l2`, which damps the weight through the divisor.
+        l2_shrinkage_regularization_strength: `shrinkage`, an L2 penalty that joins the gradient.
+        beta: Damps the first steps, while `n` is small.
+    """
 
     learning_rate_power: float
     initial_accumulator_value: float

@@ -32,8 +32,14 @@ def _checked(optimizer: Any) -> Optimizer:
 class LossScaleOptimizer(Optimizer):
     """Scales the loss up so that float16 gradients do not vanish, and scales them down again.
 
-    A step whose gradients are not finite is skipped and halves the scale. After
-    `dynamic_growth_steps` good steps in a row the scale doubles.
+    A step whose gradients are not finite is skipped and halves the scale. `compile` adds this
+    wrapper by itself under the "mixed_float16" policy. In a loop of your own, differentiate
+    `scale_loss(loss)`.
+
+    Args:
+        inner_optimizer: The optimizer that makes the updates.
+        initial_scale: The factor on the loss at the start.
+        dynamic_growth_steps: The number of good steps in a row after which the scale doubles.
     """
 
     def __init__(
@@ -114,7 +120,13 @@ class LossScaleOptimizer(Optimizer):
 
 @declares(Trait.ALL)
 class OptimizerMap(Configurable, MutableMapping):
-    """An optimizer per variable, looked up by its path or by a regular expression for it."""
+    """An optimizer per variable, looked up by the variable's path, for `MultiOptimizer`.
+
+    Args:
+        default_optimizer: The optimizer of the variables that no key matches.
+        optimizer_map: A dict from a path, or a regular expression for a whole path, to an
+            optimizer. A path may match only one expression.
+    """
 
     def __init__(
         self, default_optimizer: Optimizer, optimizer_map: dict[str, Optimizer] | None = None
@@ -157,7 +169,17 @@ class OptimizerMap(Configurable, MutableMapping):
 
 
 class MultiOptimizer(Optimizer):
-    """Updates each variable with the optimizer that `optimizer_map(variable)` returns."""
+    """Updates different variables with different optimizers, such as at different rates.
+
+    Args:
+        optimizer_map: An `OptimizerMap`, or a function from a Variable to its optimizer.
+
+    >>> rules = OptimizerMap(SGD(1.0), {"base.*": SGD(0.25)})
+    >>> base, head = keras.Variable(1.0, name="base"), keras.Variable(1.0, name="head")
+    >>> MultiOptimizer(rules).apply([1.0, 1.0], [base, head])
+    >>> float(base), float(head)
+    (0.75, 0.0)
+    """
 
     _untracked = Optimizer._untracked | {"_inner_optimizers"}
 

@@ -22,7 +22,26 @@ def _root_mean_square(x: Tensor) -> Tensor:
 
 
 class Adafactor(Optimizer):
-    """Keeps only row and column means of the second moment (Shazeer and Stern, 2018)."""
+    """Adapts to each weight by row and column means of the second moment (Shazeer and Stern, 2018).
+
+    In step `t`, from 1, a variable `w` with gradient `g` changes as below, where `rms` is the root
+    mean square. For a matrix, `v` is the outer product of such averages over its rows and over its
+    columns, divided by their mean::
+
+        keep = 1 - t**beta_2_decay
+        v = keep * v + (1 - keep) * (g**2 + epsilon_1)
+        u = g / sqrt(v)
+        rate = min(learning_rate, 1 / sqrt(t)) * max(epsilon_2, rms(w))
+        w -= rate * u / max(1, rms(u) / clip_threshold)
+
+    Args:
+        beta_2_decay: A negative exponent. The lower it is, the sooner `v` gets a long memory.
+        epsilon_1: A small number that keeps `v` above zero.
+        epsilon_2: The least size that a variable counts as having, so that zeros can move.
+        clip_threshold: The largest root mean square that `u` keeps.
+        relative_step: Whether a fixed rate is capped at `1 / sqrt(t)`. The rule above applies that
+            cap too, so the result is the same either way.
+    """
 
     beta_2_decay: float
     epsilon_1: float
@@ -83,8 +102,26 @@ class Adafactor(Optimizer):
 class Muon(Optimizer):
     """Steps along the orthogonalized momentum of each matrix (Jordan et al., 2024).
 
-    Other weights use AdamW with the `adam_` settings, as do embeddings (with
-    `exclude_embeddings`) and those whose path contains a match of one of `exclude_layers`.
+    A matrix `w` with gradient `g` changes as below, where `orthogonal` pushes all singular values
+    towards 1. Weights that don't have two axes, and the excluded ones, use AdamW with the `adam_`
+    settings::
+
+        m = momentum * m + g
+        w -= learning_rate * rms_rate * sqrt(max(w.shape)) * orthogonal(g + momentum * m)
+
+    Args:
+        adam_beta_1, adam_beta_2, epsilon: The `beta_1`, `beta_2` and `epsilon` of AdamW.
+        adam_weight_decay: Takes the place of `weight_decay` for the weights that use AdamW.
+        exclude_layers: Regular expressions. A weight whose path contains a match uses AdamW.
+        exclude_embeddings: Whether weights with "embedding" in their path use AdamW.
+        muon_a, muon_b, muon_c: The coefficients of the Newton-Schulz iteration in `orthogonal`,
+            which maps each singular value `s` to `a * s + b * s**3 + c * s**5`.
+        adam_lr_ratio: The learning rate of AdamW, as a multiple of `learning_rate`.
+        momentum: The share of `m` that each step keeps.
+        ns_steps: The number of Newton-Schulz iterations.
+        nesterov: Whether to look ahead, as above. Without it, `m` itself is orthogonalized.
+        rms_rate: About the root mean square of a step, in units of the learning rate. `None` leaves
+            out both it and the square root.
     """
 
     adam_beta_1: float

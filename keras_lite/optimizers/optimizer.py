@@ -62,13 +62,40 @@ def unscaled(grads: list[Tensor], variables: list[Variable], scale: Tensor | Non
 
 @declares(Trait.ALL, family=True)
 class Optimizer(Configurable, SlotOwner):
-    """The base of optimizers. A subclass writes `build` and `update_step`.
+    """The base of optimizers, which change weights so that the loss falls.
 
-    `learning_rate` is a number, a schedule or a function without arguments. Gradients are clipped
-    by one of `clipnorm` (each), `global_clipnorm` (together) and `clipvalue`. `use_ema` keeps a
-    moving average of the weights, which replaces them every `ema_overwrite_frequency` steps and
-    at the end of `fit`. With `gradient_accumulation_steps`, the mean of that many gradients
-    makes one update. `loss_scale_factor` is a fixed loss scale.
+    An update unscales the gradients, accumulates and clips them, decays the weights, applies the
+    optimizer's own rule, updates the moving averages and applies the weights' constraints. A
+    subclass writes `build`, to create its state, and `update_step`, which is its rule.
+
+    Args:
+        learning_rate: The size of a step: a number, a `LearningRateSchedule`, or a function without
+            arguments.
+        weight_decay: Before each update, a weight `w` loses `w * weight_decay * learning_rate`,
+            apart from its gradient. `exclude_from_weight_decay` spares some weights.
+        clipnorm: Scales each weight's gradient down to at most this L2 norm. Set only one of the
+            three kinds of clipping.
+        clipvalue: Clips each entry of the gradients to between `-clipvalue` and `clipvalue`.
+        global_clipnorm: Scales all gradients down by one factor, so that together they have at most
+            this L2 norm.
+        use_ema: Whether to keep an exponential moving average of the weights, which replaces them
+            at the end of `fit`.
+        ema_momentum: The share of that average that each step keeps.
+        ema_overwrite_frequency: Also replaces the weights by their averages once in this many
+            steps.
+        loss_scale_factor: A fixed factor that multiplies the loss and divides the gradients again,
+            so that small ones survive in float16.
+        gradient_accumulation_steps: Makes one update from the mean gradient of this many steps, at
+            least 2, which acts like a batch that many times as large.
+        name: The start of the paths of the optimizer's variables.
+
+    >>> class SignDescent(keras.Optimizer):
+    ...     def update_step(self, gradient, variable, learning_rate):
+    ...         variable.assign_sub(learning_rate * ops.sign(gradient))
+    >>> w = keras.Variable([1.0, 1.0])
+    >>> SignDescent(0.25).apply([np.array([7.0, -0.1])], [w])
+    >>> w.numpy().tolist()
+    [0.75, 1.25]
     """
 
     _untracked = SlotOwner._untracked | {"_undecayed", "_undecayed_names"}
@@ -174,7 +201,10 @@ class Optimizer(Configurable, SlotOwner):
         """Where a built-in creates its slots, in the order of Keras's files."""
 
     def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        """Update one variable. Subclasses write it."""
+        """Change one `variable` in place, given its `gradient` and the current `learning_rate`.
+
+        Subclasses write it. The gradient is already clipped, and weight decay is already applied.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no `update_step` method; write one.")
 
     def _follow(
@@ -217,11 +247,14 @@ class Optimizer(Configurable, SlotOwner):
         return not is_named and variable not in self._undecayed
 
     def scale_loss(self, loss: Tensor) -> Tensor:
-        """The loss to differentiate. `apply` takes the scale out of the gradients again."""
+        """`loss` times the loss scale, if any. `apply` takes it out of the gradients again."""
         return loss if self.loss_scale_factor is None else loss * self.loss_scale_factor
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Tensor, Variable]]) -> Any:
-        """`apply`, for (gradient, variable) pairs. Returns the number of calls so far."""
+        """`apply`, for the (gradient, variable) pairs in `grads_and_vars`.
+
+        Returns the number of calls so far.
+        """
         pairs = list(grads_and_vars)
         self.apply([grad for grad, _ in pairs], [variable for _, variable in pairs])
         return self._iterations
@@ -229,7 +262,14 @@ class Optimizer(Configurable, SlotOwner):
     def apply(
         self, grads: Sequence[Tensor], trainable_variables: Sequence[Variable] | None = None
     ) -> None:
-        """Update variables from their gradients: any of those built for, and by default all."""
+        """Take one step: update variables in place from their gradients.
+
+        Args:
+            grads: A gradient for each variable, in the same order. A variable whose gradient is
+                `None` stays as it is, with a warning.
+            trainable_variables: Any of the Variables that the optimizer was built for, by default
+                all. An optimizer that is not built yet is built for these.
+        """
         if len(grads) == 0:
             return
         grads, variables = self._matched(grads, trainable_variables)
@@ -248,7 +288,16 @@ class Optimizer(Configurable, SlotOwner):
         grads: Sequence[Tensor],
         trainable_variables: Sequence[Tensor],
     ) -> tuple[list[Tensor], list[Tensor]]:
-        """`apply` as a pure function of values: returns the new weights and the new state."""
+        """`apply` as a pure function of values, for use under `jax.jit`. Call `build` first.
+
+        Args:
+            optimizer_variables: A value for each of the optimizer's `variables`.
+            grads: A gradient for each variable that `build` got.
+            trainable_variables: The value of each of those variables.
+
+        Returns:
+            The new `trainable_variables` and the new `optimizer_variables`.
+        """
         if not self.built:
             raise ValueError(
                 f"'{self.name}' is not built; call `build(trainable_variables)` first."
@@ -262,7 +311,10 @@ class Optimizer(Configurable, SlotOwner):
             return [v._read() for v in weights], [v._read() for v in own]
 
     def finalize_variable_values(self, var_list: Sequence[Variable]) -> None:
-        """Replace the variables by their moving averages, with `use_ema`."""
+        """With `use_ema`, replace the variables in `var_list` by their moving averages.
+
+        `fit` calls it at its end, and a loop of your own should too.
+        """
         if self.use_ema and self.built and int(self._iterations):
             self._adopt_averages([v for v in var_list if v in self._indices])
 

@@ -28,7 +28,18 @@ __all__ = [
 
 @declares(Trait.ALL, family=True)
 class LearningRateSchedule(Configurable):
-    """The base of schedules: `__call__(step)` returns the rate, in tensor operations."""
+    """The base of schedules: learning rates that depend on the number of steps taken.
+
+    Pass one as an optimizer's `learning_rate`. Steps count batches from 0, not epochs. A subclass
+    writes `__call__(step)`, which returns the rate. It runs inside the compiled step, so it must
+    use `ops`, not Python's `if`.
+
+    Args:
+        initial_learning_rate: The rate at step 0.
+        decay_steps: The number of steps that the decay takes.
+        staircase: Whether to round `step / decay_steps` down, so that the rate falls in jumps.
+        name: A label that is saved with the schedule.
+    """
 
     def __call__(self, step: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no `__call__` method; write one.")
@@ -55,7 +66,17 @@ def _half_cosine(fraction: Tensor) -> Tensor:
 
 
 class ExponentialDecay(LearningRateSchedule):
-    """Multiplies by `decay_rate` per `decay_steps`: smoothly, or at once with `staircase`."""
+    """The rate `initial_learning_rate * decay_rate ** (step / decay_steps)`.
+
+    Args:
+        decay_steps: The number of steps over which the rate is multiplied by `decay_rate`.
+        decay_rate: The share of the rate that is left after each `decay_steps`.
+
+    >>> schedule = ExponentialDecay(0.5, decay_steps=100, decay_rate=0.5)
+    >>> [float(schedule(step)) for step in (0, 100, 200)]
+    [0.5, 0.25, 0.125]
+    >>> optimizer = keras.optimizers.SGD(learning_rate=schedule)
+    """
 
     def __init__(
         self,
@@ -74,7 +95,12 @@ class ExponentialDecay(LearningRateSchedule):
 
 
 class InverseTimeDecay(LearningRateSchedule):
-    """Divides by `1 + decay_rate * step / decay_steps`; `staircase` rounds the ratio down."""
+    """The rate `initial_learning_rate / (1 + decay_rate * step / decay_steps)`.
+
+    Args:
+        decay_steps: The number of steps over which the divisor grows by `decay_rate`.
+        decay_rate: What the divisor gains in each `decay_steps`.
+    """
 
     def __init__(
         self,
@@ -93,7 +119,12 @@ class InverseTimeDecay(LearningRateSchedule):
 
 
 class PiecewiseConstantDecay(LearningRateSchedule):
-    """`values[i]` up to and including step `boundaries[i]`, and the last value after that."""
+    """The rate `values[i]` up to and including step `boundaries[i]`, and then the last value.
+
+    Args:
+        boundaries: The steps after which the rate changes, in rising order.
+        values: The rates, one more than there are boundaries.
+    """
 
     def __init__(
         self, boundaries: Sequence[int], values: Sequence[float], name: str = "PiecewiseConstant"
@@ -112,7 +143,19 @@ class PiecewiseConstantDecay(LearningRateSchedule):
 
 
 class PolynomialDecay(LearningRateSchedule):
-    """Falls to `end_learning_rate` in `decay_steps`. `cycle` restarts it, each time lower."""
+    """A rate that falls to `end_learning_rate` in `decay_steps`, by default in a straight line.
+
+    The rate at a step is::
+
+        left = max(1 - step / decay_steps, 0)
+        end_learning_rate + (initial_learning_rate - end_learning_rate) * left**power
+
+    Args:
+        end_learning_rate: The rate at the end of the decay, and after it.
+        power: The exponent. Above 1, the rate falls faster at first.
+        cycle: Whether to restart after each `decay_steps`, each time lower: the divisor of `step`
+            becomes the next multiple of `decay_steps`.
+    """
 
     def __init__(
         self,
@@ -133,7 +176,24 @@ class PolynomialDecay(LearningRateSchedule):
 
 
 class CosineDecay(LearningRateSchedule):
-    """Falls along a cosine to `alpha` times the peak, after rising to any `warmup_target`."""
+    """A rate that falls along half a cosine wave, after an optional linear warm-up.
+
+    The peak is `warmup_target`, or without one `initial_learning_rate`. With steps counted from the
+    end of the warm-up, the rate is::
+
+        done = min(step / decay_steps, 1)
+        peak * (alpha + (1 - alpha) * (1 + cos(pi * done)) / 2)
+
+    Args:
+        alpha: The final rate, as a share of the peak.
+        warmup_target: The rate to rise to first, from `initial_learning_rate`. `None` is no
+            warm-up.
+        warmup_steps: The number of steps that the rise to `warmup_target` takes.
+
+    >>> schedule = CosineDecay(0.0, decay_steps=100, warmup_target=0.4, warmup_steps=10)
+    >>> [round(float(schedule(step)), 3) for step in (0, 5, 10, 60, 110)]
+    [0.0, 0.2, 0.4, 0.2, 0.0]
+    """
 
     def __init__(
         self,
@@ -155,7 +215,18 @@ class CosineDecay(LearningRateSchedule):
 
 
 class CosineDecayRestarts(LearningRateSchedule):
-    """Cosine decay that restarts, each time `t_mul` times as long and `m_mul` times as high."""
+    """A rate that falls along half a cosine wave, jumps back up, and falls again.
+
+    After `n` restarts, when the share `done` of the current period has passed, the rate is::
+
+        initial_learning_rate * (alpha + (1 - alpha) * m_mul**n * (1 + cos(pi * done)) / 2)
+
+    Args:
+        first_decay_steps: The number of steps in the first period.
+        t_mul: How many times as long as the one before each period is.
+        m_mul: How many times as high as the one before each period starts.
+        alpha: The lowest rate, as a share of `initial_learning_rate`.
+    """
 
     def __init__(
         self,
@@ -181,12 +252,12 @@ class CosineDecayRestarts(LearningRateSchedule):
 
 
 def serialize(learning_rate_schedule: LearningRateSchedule) -> Config:
-    """The config of a schedule."""
+    """The class and the settings of `learning_rate_schedule`, as JSON-ready data."""
     return serialization.serialize_keras_object(learning_rate_schedule)
 
 
 def deserialize(config: Config, custom_objects: dict[str, Any] | None = None) -> Any:
-    """The schedule that `config` describes."""
+    """The schedule that `config` describes. `custom_objects` has your own classes by name."""
     return serialization.resolve_with(config, "keras.optimizers.schedules", custom_objects)
 
 

@@ -87,7 +87,14 @@ class SlotOwner(Tracked):
         layout: Any = None,
         name: str | None = None,
     ) -> Variable:
-        """Create a variable that is part of the state."""
+        """Create a variable that is part of the state.
+
+        Args:
+            shape, dtype: Its shape, and its dtype, by default the global floating one.
+            initializer: An initializer, or its name, that gives the starting value.
+            aggregation, layout: As in `Variable`.
+            name: The last part of its path.
+        """
         made = self._made.setdefault((name, tuple(shape)), [])
         return self._reuse(made, shape, initializer, dtype, name, layout, aggregation)
 
@@ -97,7 +104,11 @@ class SlotOwner(Tracked):
         name: str | None = None,
         initializer: Identifier = "zeros",
     ) -> Variable:
-        """Create a slot with the shape, the dtype and the layout of `reference_variable`."""
+        """Create a slot with the shape, the dtype and the layout of `reference_variable`.
+
+        A slot is state that belongs to one weight, such as its momentum. `name` ends its path, and
+        `initializer` gives its starting value.
+        """
         return self._slot(reference_variable, name or "var", initializer)
 
     def add_optimizer_variables(
@@ -106,7 +117,11 @@ class SlotOwner(Tracked):
         name: str | Sequence[str],
         initializer: Identifier = "zeros",
     ) -> Any:
-        """Create a slot per variable. For a list of names, return a list of slots per name."""
+        """Create and return a slot called `name` for each of `trainable_variables`.
+
+        For a list of names, it returns a list of slots per name. `initializer` gives their starting
+        values, and may be a list with one for each name.
+        """
         if isinstance(name, str):
             return self.add_optimizer_variables(trainable_variables, [name], [initializer])[0]
         fills = initializer if isinstance(initializer, (list, tuple)) else [initializer] * len(name)
@@ -165,7 +180,7 @@ class SlotOwner(Tracked):
         return self._keep_member(variable)
 
     def assign(self, variable: Variable, value: Tensor) -> None:
-        """Give `variable` a new value."""
+        """Replace what `variable` holds by `value`."""
         variable.assign(value)
 
     def assign_add(self, variable: Variable, value: Tensor) -> None:
@@ -177,7 +192,7 @@ class SlotOwner(Tracked):
         variable.assign_sub(value)
 
     def set_weights(self, weights: Sequence[Tensor]) -> None:
-        """Assign arrays to `variables`, in order. If any does not fit, nothing changes."""
+        """Assign the arrays `weights` to `variables`, in order. A misfit changes nothing."""
         variables = self.variables
         if not self.built or len(weights) != len(variables):
             raise ValueError(
@@ -192,7 +207,7 @@ class SlotOwner(Tracked):
             store[str(i)] = variable.numpy()
 
     def load_own_variables(self, store: Any) -> None:
-        """Read what `save_own_variables` wrote, or warn if it is another optimizer's state."""
+        """Read what `save_own_variables` wrote to `store`, or warn if it is another optimizer's."""
         variables, count = self.variables, len(store.keys())
         if count != len(variables):
             warn(

@@ -15,9 +15,13 @@ from keras_lite.saving.walk import join
 
 
 class KerasFileEditor:
-    """The weights of a `.keras` or `.weights.h5` file, as the nested dicts `weights_dict`.
+    """Shows and changes the weights in a file, without the model's code.
 
-    An object is given by its name, such as "dense_1", or by its path if several have that name.
+    The weights are in the nested dicts `weights_dict`, and changes stay in memory until `save`. An
+    object is given by its name, such as "dense_1", or by its path if several have that name.
+
+    Args:
+        filepath: The `.keras` or `.weights.h5` file to read.
     """
 
     def __init__(self, filepath: FilePath) -> None:

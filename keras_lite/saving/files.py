@@ -69,11 +69,17 @@ def save_model(
     zipped: bool | None = None,
     **kwargs: Any,
 ) -> None:
-    """Save the architecture, the weights and the training state to `.keras` or the legacy `.h5`.
+    """Save the architecture, the weights and the training state, for `load_model` to read.
 
-    `zipped=False` writes a folder, and `hf://user/name` uploads one. What was there is replaced in
-    one step or not at all. `include_optimizer=False` leaves the optimizer's state out. A binary
-    file object gets a `.keras` archive.
+    What was at the path is replaced in one step or not at all.
+
+    Args:
+        model: The model to save. One that is not built is saved without weights, with a warning.
+        filepath: A path that ends in `.keras`, or in `.h5` for the legacy format. `hf://user/name`
+            uploads a folder to the Hugging Face Hub. A binary file object gets a `.keras` archive.
+        overwrite: Whether to replace an existing file without asking at the terminal.
+        zipped: `False` writes a folder, whose name has no such ending, in place of an archive.
+        **kwargs: `include_optimizer=False` leaves the optimizer's state out.
     """
     with_optimizer, save_format = (
         kwargs.pop("include_optimizer", True),
@@ -180,10 +186,26 @@ def load_model(
     compile: bool = True,
     safe_mode: bool = True,
 ) -> Any:
-    """Load `.keras` (a file or a folder), `.h5`, Keras 2's SavedModel, Orbax or `hf://user/name`.
+    """Load a saved model, with its weights and its training state.
 
-    A binary file object may hold either kind of file. Only built-ins, registered objects and
-    `custom_objects` are created. A saved lambda, which is code, needs `safe_mode=False`.
+    Only built-ins, registered objects and `custom_objects` are created.
+
+    Args:
+        filepath: A `.keras` file or folder, a `.h5` file, a SavedModel of Keras 2, an Orbax
+            checkpoint, or `hf://user/name`. A binary file object may hold either kind of file.
+        custom_objects: A dict from name to the classes and functions of your own that the model
+            uses. Those under `register_keras_serializable` need no entry.
+        compile: Whether to restore the optimizer, the loss and the metrics too. `predict` needs
+            none of them.
+        safe_mode: Whether to refuse a saved lambda, which can run any code. Pass `False` only for a
+            file that you trust.
+
+    >>> model = keras.Sequential([keras.Input((4,)), layers.Dense(3)])
+    >>> model.compile("adam", "mse")
+    >>> model.save("tiny.keras")
+    >>> loaded = load_model("tiny.keras")
+    >>> loaded.count_params(), loaded.loss
+    (15, 'mse')
     """
     options = {"compile": compile, "safe_mode": safe_mode is not False}
     with ExitStack() as stack:
@@ -200,10 +222,15 @@ def save_weights(
     max_shard_size: float | None = None,
     **kwargs: Any,
 ) -> None:
-    """Save the weights and the optimizer's state to `.weights.h5`.
+    """Save the weights and the optimizer's state, without the architecture.
 
-    With `max_shard_size`, in GB, they go to several files and a `.weights.json` that lists them.
-    `objects_to_skip` lists layers or optimizers to leave out.
+    Args:
+        model: A built model or layer.
+        filepath: A path that ends in `.weights.h5`, or in `.weights.json` for shards.
+        overwrite: Whether to replace an existing file without asking at the terminal.
+        max_shard_size: A size in GB. With it, the weights go to several files, and the
+            `.weights.json` file lists them.
+        **kwargs: `objects_to_skip` lists layers or optimizers to leave out.
     """
     skipped = kwargs.pop("objects_to_skip", None) or ()
     no_more("save_weights", kwargs)
@@ -229,8 +256,12 @@ def load_weights(
 ) -> None:
     """Load the weights of any saved file. If any is damaged or does not fit, nothing changes.
 
-    `skip_mismatch` loads those that fit. `objects_to_skip` lists layers or optimizers to leave
-    alone. For a legacy `.h5` file, `by_name` matches layers by name instead of by order.
+    Args:
+        model: A built model or layer, with the architecture of the one that was saved.
+        filepath: What `save_weights` wrote, or anything that `load_model` reads.
+        skip_mismatch: Whether to load the weights that fit, and leave the others as they are.
+        **kwargs: `objects_to_skip` lists layers or optimizers to leave alone. For a legacy `.h5`
+            file, `by_name=True` matches layers by name instead of by order.
     """
     by_name, skipped = kwargs.pop("by_name", False), kwargs.pop("objects_to_skip", None)
     no_more("load_weights", kwargs)

@@ -89,13 +89,37 @@ class Trainer(Layer):
         jit_compile: bool | str = "auto",
         auto_scale_loss: bool = True,
     ) -> None:
-        """Choose how the model is trained.
+        """Choose how the model is trained: by which rule, on which loss, and what is reported.
 
-        With several outputs, `loss`, `loss_weights` and the metrics are lists, dicts by output
-        name, or nested like the outputs. Only `weighted_metrics` get the sample weights.
-        `run_eagerly=True` or `jit_compile=False` runs steps op by op, for debugging.
-        `steps_per_execution` steps are dispatched between two calls of the batch callbacks.
-        Under "mixed_float16" the loss is scaled, unless `auto_scale_loss` is off.
+        Call it before `fit` or `evaluate`. It leaves the weights as they are. With several outputs,
+        `loss`, `loss_weights` and the metrics are lists, dicts by output name, or nested like the
+        outputs.
+
+        Args:
+            optimizer: The rule that turns gradients into changes of the weights: a name such as
+                `"adam"`, or an `Optimizer`.
+            loss: What training minimizes: a name such as `"mse"`, a `Loss`, or a function
+                `(y_true, y_pred)` that gives a value per sample. `"crossentropy"` picks the binary,
+                categorical or sparse one by the shapes. With `None`, only regularizers and what
+                layers pass to `add_loss` count.
+            loss_weights: A factor for each output's loss in the total.
+            metrics: A list of scores to report, which don't affect training. Each is a name, a
+                `Metric` or a function like a loss. `"accuracy"` picks the kind of accuracy that
+                suits the targets and the output.
+            weighted_metrics: Like `metrics`, but only these get the sample and class weights.
+            run_eagerly: Whether to run steps op by op. That is slow, but `print` and a debugger
+                then see real values.
+            steps_per_execution: How many steps are dispatched between two calls of the callbacks'
+                batch hooks.
+            jit_compile: Whether steps are compiled; `False` runs them op by op. `"auto"` compiles
+                unless a layer has `supports_jit` off.
+            auto_scale_loss: Whether a model under the `"mixed_float16"` policy wraps its optimizer
+                in a `LossScaleOptimizer`.
+
+        >>> model = keras.Sequential([keras.Input((4,)), layers.Dense(3, "softmax")])
+        >>> model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+        >>> type(model.optimizer).__name__
+        'Adam'
         """
         names = getattr(self, "output_names", None)
         compiled_loss = None if loss is None else CompiledLoss(loss, loss_weights, names)
@@ -147,7 +171,7 @@ class Trainer(Layer):
         return serialization.serialize_keras_object(arguments)
 
     def compile_from_config(self, config: Config) -> None:
-        """Call `compile` with what `get_compile_config` returned."""
+        """Call `compile` with the `config` that `get_compile_config` returned."""
         if not traits.method_has(type(self), "compile", Trait.DERIVED_CONFIG):
             warn(
                 f"{type(self).__name__} has its own `compile`, so it is loaded uncompiled; call "
@@ -219,11 +243,55 @@ class Trainer(Layer):
         validation_batch_size: int | None = None,
         validation_freq: Any = 1,
     ) -> History:
-        """Train from epoch `initial_epoch` up to epoch `epochs`, and return the History.
+        """Train the model: go through the data in batches, and update the weights after each.
 
-        `validation_split` holds out the last rows of arrays, unless there is `validation_data`.
-        Validation runs every `validation_freq` epochs, or after the epochs in that list.
-        `verbose` is 0 for silence, 1 for a progress bar and 2 for a line per epoch.
+        One update is a step, and one pass over the data is an epoch. The model must be compiled. A
+        second call goes on from the weights and the optimizer's state that the first one left.
+
+        Args:
+            x: The inputs, with a row per sample: an array, a DataFrame, or a list or dict of arrays
+                for a model with several inputs. It can also be a source of whole batches `(x, y)`
+                or `(x, y, sample_weight)`, such as a `Dataset`, a `PyDataset` or a generator. Then
+                leave `y` and `sample_weight` out.
+            y: The targets, with a row for each row of `x`. For several outputs, a list or a dict.
+            batch_size: The number of rows in a step, by default 32. The last batch may be smaller.
+                A source of batches keeps its own size.
+            epochs: The number of the epoch after which training ends.
+            verbose: 0 for silence, 1 or `"auto"` for a progress bar, and 2 for a line per epoch.
+            callbacks: A list of `Callback` objects, which can watch, save or stop the run.
+            validation_split: The share of the rows to hold out as validation data, unless there is
+                `validation_data`. They are the last rows, taken before any shuffling, so shuffle
+                sorted data first. It works only for arrays.
+            validation_data: Data that is scored after each epoch and never trained on: `(x, y)`,
+                `(x, y, sample_weight)` or a source of batches. The names of its results start with
+                `val_`.
+            shuffle: Whether the rows of arrays, or the batches of a `PyDataset`, come in a new
+                order each epoch. `"batch"` keeps the rows of each batch together. Other sources
+                keep their own order.
+            class_weight: A dict from class number to a factor for the loss of that class's samples,
+                to make rare classes count more. For several outputs, a dict of such dicts by output
+                name.
+            sample_weight: A factor for each sample's loss, of shape `(samples,)`, or
+                `(samples, steps)` for a factor per step of a sequence.
+            initial_epoch: The number of epochs that count as done, when a run is resumed.
+                `epochs - initial_epoch` more are run.
+            steps_per_epoch: How many batches make an epoch; the next epoch goes on from there.
+                `None` is a whole pass, so endless data needs a number.
+            validation_steps: How many batches each validation reads. `None` reads all.
+            validation_batch_size: The number of rows in a validation batch, by default
+                `batch_size`.
+            validation_freq: Validate once in this many epochs, or after the epochs in this list,
+                counted from 1.
+
+        Returns:
+            A `History`, whose `history` maps the name of each result to its values by epoch.
+
+        >>> x = np.linspace(-1, 1, 40).reshape(40, 1)
+        >>> model = keras.Sequential([keras.Input((1,)), layers.Dense(1)])
+        >>> model.compile(keras.optimizers.SGD(0.5), "mse")
+        >>> run = model.fit(x, 3 * x + 1, epochs=20, validation_split=0.2, verbose=0)
+        >>> sorted(run.history), run.history["val_loss"][-1] < 0.1
+        (['loss', 'val_loss'], True)
         """
         self._require_compiled("fit")
         limits = settings.values
@@ -261,7 +329,29 @@ class Trainer(Layer):
         return_dict: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """The loss and the metrics on some data: a list in `metrics_names` order, or a dict."""
+        """The loss and the metrics on some data, computed batch by batch without training.
+
+        The model must be compiled. Layers run in inference mode, so dropout is off.
+
+        Args:
+            x, y, sample_weight: The inputs, the targets and a factor for each sample, in any of the
+                forms that `fit` takes.
+            batch_size: The number of rows of arrays to take at a time, by default 32.
+            verbose: 0 for silence, 1 or `"auto"` for a progress bar, and 2 for one line.
+            steps: How many batches to read. `None` reads all.
+            callbacks: A list of `Callback` objects, whose `on_test_...` hooks are called.
+            return_dict: Whether to return the results by name.
+
+        Returns:
+            The loss, if it is the only result, and else a list in the order of `metrics_names`.
+            With `return_dict`, a dict.
+
+        >>> zero = layers.Dense(1, kernel_initializer="zeros")
+        >>> model = keras.Sequential([keras.Input((2,)), zero])
+        >>> model.compile(loss="mse", metrics=["mae"])
+        >>> model.evaluate(np.ones((4, 2)), np.full((4, 1), 3.0), verbose=0)
+        [9.0, 3.0]
+        """
         no_more("evaluate", kwargs)
         self._require_compiled("evaluate")
         cursor, _ = setup.cursor_over(
@@ -278,7 +368,26 @@ class Trainer(Layer):
         steps: int | None = None,
         callbacks: Any = None,
     ) -> Any:
-        """The outputs for all of `x`, computed batch by batch, as NumPy arrays."""
+        """The outputs for all of `x`, computed batch by batch, as NumPy arrays.
+
+        Layers run in inference mode, and the model needn't be compiled. Where you need gradients,
+        call the model instead: `model(x)`.
+
+        Args:
+            x: The inputs, in any of the forms that `fit` takes. Even a single sample needs the
+                batch axis. Targets in a source of batches are not used.
+            batch_size: The number of rows of arrays to take at a time, by default 32.
+            verbose: 0 for silence, 1 or `"auto"` for a progress bar, and 2 for one line.
+            steps: How many batches to read. `None` reads all.
+            callbacks: A list of `Callback` objects, whose `on_predict_...` hooks are called.
+
+        Returns:
+            An array with a row per sample, or for several outputs such arrays, nested like them.
+
+        >>> model = keras.Sequential([keras.Input((4,)), layers.Dense(3, "softmax")])
+        >>> model.predict(np.ones((5, 4)), verbose=0).shape
+        (5, 3)
+        """
         if type(x) is np.ndarray and verbose == 0 and steps is None and callbacks is None:
             known = self._training_loops.direct.get((x.shape, x.dtype))
             is_plain = context.frame is None and context.view is None
@@ -295,7 +404,13 @@ class Trainer(Layer):
         class_weight: dict[Any, Any] | None = None,
         return_dict: bool = False,
     ) -> Any:
-        """Take one training step, and return the loss and the metrics on that batch."""
+        """Take one training step, and return the loss and the metrics on that batch.
+
+        Args:
+            x, y: The inputs and the targets of the batch, as arrays or nests of them.
+            sample_weight, class_weight: Factors for the loss by sample and by class, as in `fit`.
+            return_dict: Whether to return the results by name, as in `evaluate`.
+        """
         self._require_compiled("train_on_batch")
         logs = self._training_loops.logs_on_batch(
             "train", x, y, sample_weight, class_weight=class_weight
@@ -306,7 +421,11 @@ class Trainer(Layer):
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
-        """The loss and the metrics on one batch."""
+        """The loss and the metrics on one batch of inputs `x` and targets `y`, without training.
+
+        `sample_weight` holds a factor for each sample. The result is that of `evaluate`, so it is a
+        dict with `return_dict`.
+        """
         self._require_compiled("test_on_batch")
         logs = self._training_loops.logs_on_batch("test", x, y, sample_weight)
         return self._logs_as_returned(logs, return_dict)
@@ -365,7 +484,17 @@ class Trainer(Layer):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        """The compiled losses plus `losses`. Overrides may use `x` and `training`."""
+        """The loss of a batch: the compiled losses plus the sum of `losses`.
+
+        Override it to train on a loss that `compile` cannot express, and keep the rest of `fit`.
+
+        Args:
+            x: The inputs. Only overrides use them.
+            y: The targets.
+            y_pred: The model's outputs for `x`.
+            sample_weight: A factor for each sample's loss, or `None`.
+            training: Whether this is a training step. Only overrides use it.
+        """
         terms = [to_tensor(loss, "float").sum() for loss in self.losses]
         compiled = self._compile_loss(y, y_pred, sample_weight) if self._compile_loss else None
         terms = terms if compiled is None else [compiled, *terms]
@@ -378,7 +507,11 @@ class Trainer(Layer):
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
     ) -> dict[str, Tensor]:
-        """Update the compiled metrics, and return the results of all metrics."""
+        """Add a batch to the compiled metrics, and return the results of all metrics by name.
+
+        They compare the outputs `y_pred` with the targets `y`, and the weighted ones get
+        `sample_weight`. Only overrides use the inputs `x`.
+        """
         if self._compile_metrics is not None:
             self._compile_metrics.update_state(y, y_pred, sample_weight)
         return self.get_metrics_result()
@@ -408,7 +541,15 @@ class Trainer(Layer):
         return self.compute_metrics(x, y, y_pred, weight)
 
     def train_step(self, state: Any, data: Any = _NO_DATA) -> Any:
-        """Train on one batch and return the logs. It takes `(data)` or `(state, data)`."""
+        """Train on one batch, and return the logs: a dict of results by name.
+
+        `fit` compiles this method and calls it for each batch, so override it to change what a step
+        does. `data` is `(x,)`, `(x, y)` or `(x, y, sample_weight)`. There are two forms:
+
+        - `train_step(data)` updates the Variables in place, and returns the logs.
+        - `train_step(state, data)` is pure, and returns `(logs, state)`. `state` holds four lists
+          of values: the trainable, non-trainable, optimizer's and metrics' variables.
+        """
         if data is not _NO_DATA:
             return self._purely("train", Trainer.train_step, state, data)
         x, y, weight = unpack_x_y_sample_weight(state)
@@ -455,7 +596,16 @@ class Trainer(Layer):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Any:
-        """`compute_loss` with the given values; returns the loss and the three updated lists."""
+        """`compute_loss` as a pure function, which reads the given values and changes no Variable.
+
+        Args:
+            trainable_variables, non_trainable_variables, metrics_variables: A value for each
+                Variable in the model's list of that name, in order.
+            x, y, y_pred, sample_weight, training: What `compute_loss` gets.
+
+        Returns:
+            The loss, and the three lists with their updated values.
+        """
         values = (trainable_variables, non_trainable_variables, metrics_variables)
         return pure.with_values(
             pure.state_of(self, "test"),
@@ -476,7 +626,16 @@ class Trainer(Layer):
     ) -> Any:
         """The forward pass and the loss as a pure function, for `jax.value_and_grad`.
 
-        Returns `(scaled loss, (loss, y_pred, non_trainable_variables, metrics_variables))`.
+        Args:
+            trainable_variables, non_trainable_variables, metrics_variables: A value for each
+                Variable in the model's list of that name, in order.
+            x, y, sample_weight: The batch. `sample_weight` may be `None`.
+            training: Whether layers run in training mode, and the optimizer scales the loss.
+            optimizer_variables: The values of the optimizer's variables, from which a dynamic loss
+                scale is read.
+
+        Returns:
+            `(scaled loss, (loss, y_pred, non_trainable_variables, metrics_variables))`.
         """
         groups = pure.state_of(self, "test")
         values = [trainable_variables, non_trainable_variables, metrics_variables]

@@ -105,9 +105,15 @@ class _Estimator(base.BaseEstimator):
 class SKLearnClassifier(base.ClassifierMixin, _Estimator):
     """A scikit-learn classifier around a model with one output unit per class.
 
-    `model` is a compiled model, or a function `(X, y, **model_kwargs)` that returns one. Labels of
-    any type reach it one-hot, in the order of `classes_`. Each `fit` begins with new weights,
-    unless `warm_start` is set. `fit_kwargs` go to `Model.fit`.
+    Labels of any type reach the model one-hot, in the order of `classes_`. After `fit`, the trained
+    model is `model_`.
+
+    Args:
+        model: A compiled model, or a function `(X, y, **model_kwargs)` that returns one.
+        warm_start: Whether `fit` goes on from the weights there are. Without it, each `fit` begins
+            with new weights, in a copy of the model.
+        model_kwargs: Further arguments for a `model` that is a function.
+        fit_kwargs: Arguments for `Model.fit`, such as `epochs`.
     """
 
     def predict(self, X: Any) -> np.ndarray:
@@ -155,16 +161,20 @@ class SKLearnClassifier(base.ClassifierMixin, _Estimator):
 
 
 class SKLearnRegressor(base.RegressorMixin, _Estimator):
-    """A scikit-learn regressor around a model.
+    """A scikit-learn regressor around a model, which gets `y` with a column per target.
 
-    The arguments are those of `SKLearnClassifier`. The model gets `y` with a column per target.
+    Args:
+        model, warm_start, model_kwargs, fit_kwargs: As in `SKLearnClassifier`.
     """
 
 
 class SKLearnTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, _Estimator):
     """A scikit-learn transformer whose features are the outputs of a model.
 
-    The arguments are those of `SKLearnClassifier`. The model gets `y` with a column per target.
+    The model gets `y` with a column per target.
+
+    Args:
+        model, warm_start, model_kwargs, fit_kwargs: As in `SKLearnClassifier`.
     """
 
     def fit(self, X: Any, y: Any = None, **kwargs: Any) -> Self:
