@@ -49,7 +49,7 @@ __all__ = [
 
 
 def get(identifier: Identifier, **kwargs: Any) -> Any:
-    """The quantizer that a name, a config or a class stands for. `kwargs` go to its class."""
+    """The quantizer for `identifier`: a name, a config or a class. `kwargs` go to its class."""
     if kwargs and isinstance(identifier, str):
         identifier = type(get(identifier))
     if kwargs and not isinstance(identifier, type):
@@ -59,12 +59,12 @@ def get(identifier: Identifier, **kwargs: Any) -> Any:
 
 
 def serialize(initializer: Any) -> Config:
-    """The config of a quantizer."""
+    """The config of a quantizer. As in Keras, the argument that takes it is named `initializer`."""
     return serialization.serialize_keras_object(initializer)
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Any:
-    """The quantizer that `config` describes."""
+    """The quantizer that `config` describes. `custom_objects` maps names to your own classes."""
     return serialization.resolve_with(config, "keras.quantizers", custom_objects)
 
 

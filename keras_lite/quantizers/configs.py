@@ -129,7 +129,18 @@ class TernaryQuantizationConfig(QuantizationConfig):
 
 
 class _Calibrated(QuantizationConfig):
-    """A mode that chooses its codes by what the layers see on sample text."""
+    """A mode that chooses its codes by what the layers see on sample text.
+
+    Args:
+        dataset: Strings, or arrays of token ids, to calibrate on.
+        tokenizer: Turns a string into ids, by its `tokenize` method or by a call.
+        num_samples: How many sequences to cut from `dataset`.
+        calibration_batch_size: How many of them run at once.
+        sequence_length: The length of each sequence.
+        group_size: How many inputs share a scale; -1 for all.
+        quantization_layer_structure: A dict of "pre_block_layers", which embed the ids, and
+            "sequential_blocks", which are quantized in turn. `None` asks the model.
+    """
 
     _UNSAVED = ("dataset", "tokenizer", "quantization_layer_structure")
     _config_omit = _UNSAVED
@@ -160,19 +171,11 @@ class GPTQConfig(_Calibrated):
     """GPTQ: each input's weights are rounded in turn, and the later ones make up for the error.
 
     Args:
-        dataset: Strings, or arrays of token ids, to calibrate on.
-        tokenizer: Turns a string into ids, by its `tokenize` method or by a call.
         weight_bits: 2, 3, 4 or 8.
-        num_samples: How many sequences to cut from `dataset`.
-        calibration_batch_size: How many of them run at once.
         per_channel: Whether each output has its own scale.
-        sequence_length: The length of each sequence.
         hessian_damping: The share of the Hessian's mean diagonal that is added to that diagonal.
-        group_size: How many inputs share a scale; -1 for all.
         symmetric: Whether the range is centred on 0.
         activation_order: Whether to round the most active inputs first.
-        quantization_layer_structure: A dict of "pre_block_layers", which embed the ids, and
-            "sequential_blocks", which are quantized in turn. `None` asks the model.
     """
 
     _mode, _widths = "gptq", (2, 3, 4, 8)
@@ -201,8 +204,6 @@ class GPTQConfig(_Calibrated):
 
 class AWQConfig(_Calibrated):
     """AWQ: the weights of the most active inputs are enlarged before they are rounded.
-
-    The arguments that it shares with GPTQConfig mean the same.
 
     Args:
         weight_bits: Only 4.

@@ -27,7 +27,10 @@ def compute_float8_amax_history(x: Tensor, amax_history: Tensor) -> Tensor:
 def quantize_and_dequantize(
     inputs: Tensor, scale: Tensor, quantized_dtype: DType, compute_dtype: DType
 ) -> Tensor:
-    """`inputs / scale`, clipped and rounded to `quantized_dtype`, times `scale` again."""
+    """`inputs / scale`, clipped and rounded to `quantized_dtype`, times `scale` again.
+
+    The result is in `compute_dtype`.
+    """
     largest, scale = float(jnp.finfo(quantized_dtype).max), to_tensor(scale, compute_dtype)
     rounded = jnp.clip(to_tensor(inputs) / scale, -largest, largest).astype(quantized_dtype)
     return rounded.astype(compute_dtype) * scale

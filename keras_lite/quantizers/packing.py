@@ -28,22 +28,25 @@ def pack_int4(arr: Tensor, axis: int = 0, dtype: str = "int8") -> Packed:
 
 
 def unpack_int4(packed: Tensor, orig_len: int, axis: int = 0, dtype: str = "int8") -> Tensor:
-    """The `orig_len` codes along `axis` that `pack_int4` packed as `dtype`."""
+    """The `orig_len` codes along `axis` that `pack_int4` put into `packed` as `dtype`."""
     return _unpack_bits(packed, orig_len, axis, dtype, 4)
 
 
 def pack_int2(arr: Tensor, axis: int = 0, dtype: str = "int8") -> Packed:
-    """As `pack_int4`, with four codes in each byte: from -2 to 1, or from 0 to 3 for "uint8"."""
+    """As `pack_int4(arr, axis, dtype)`, with four codes in each byte.
+
+    They run from -2 to 1, or from 0 to 3 for "uint8".
+    """
     return _pack_bits(arr, axis, dtype, 2)
 
 
 def unpack_int2(packed: Tensor, orig_len: int, axis: int = 0, dtype: str = "int8") -> Tensor:
-    """The `orig_len` codes along `axis` that `pack_int2` packed as `dtype`."""
+    """The `orig_len` codes along `axis` that `pack_int2` put into `packed` as `dtype`."""
     return _unpack_bits(packed, orig_len, axis, dtype, 2)
 
 
 def pack_ternary(arr: Tensor, axis: int = 0) -> Packed:
-    """As `pack_int4`, with five of -1, 0 and 1 in each uint8, as digits in base 3."""
+    """As `pack_int4(arr, axis)`, with five of -1, 0 and 1 in each uint8, as digits in base 3."""
     arr = to_tensor(arr)
     digits = jnp.round(_in_runs(arr, axis, 5) + 1).astype("uint8")
     packed = (digits * 3 ** np.arange(5, dtype="uint8")).sum(-1, dtype="uint8")
@@ -52,7 +55,7 @@ def pack_ternary(arr: Tensor, axis: int = 0) -> Packed:
 
 
 def unpack_ternary(packed: Tensor, orig_len: int, axis: int = 0) -> Tensor:
-    """The `orig_len` int8 values along `axis` that `pack_ternary` packed."""
+    """The `orig_len` int8 values along `axis` that `pack_ternary` put into `packed`."""
     packed = jnp.moveaxis(to_tensor(packed).astype("uint8"), axis, -1)
     digits = packed[..., None] // 3 ** np.arange(5, dtype="uint8") % 3
     return _joined(digits.astype("int8") - 1, orig_len, axis)

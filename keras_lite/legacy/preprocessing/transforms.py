@@ -25,7 +25,7 @@ def apply_affine_transform(
     cval: float = 0.0,
     order: int = 1,
 ) -> np.ndarray:
-    """Rotate, shift, shear and zoom one image about its centre.
+    """Rotate, shift, shear and zoom one image.
 
     Args:
         theta, shear: The angles of the rotation and of the shear, in degrees.
