@@ -42,6 +42,16 @@ class ImageLayer(Layer):
     The dict may also hold "labels", "segmentation_masks" and "bounding_boxes", which is a dict of
     "boxes" in `bounding_box_format` and their "labels". A built-in layer writes `_plan`, which
     makes the random draws and returns the change to apply. A user's overrides the public hooks.
+
+    Args:
+        value_range: The lowest and the highest value that a pixel can have, such as `(0, 1)` for
+            images that are already rescaled.
+        data_format: Where the channels' axis is, as in `Conv2D`.
+        bounding_box_format: How the four numbers of a box are read, such as `"xyxy"` or
+            `"rel_center_xywh"`. It is needed only if the data has boxes.
+        **kwargs: What every image layer takes, `data_format` and `bounding_box_format`, and what
+            every `Layer` does, such as `name`. `RandomFlip` describes the data that they all
+            accept.
     """
 
     #: False for layers that leave their input alone unless `training`.
@@ -268,7 +278,11 @@ def _alone(hook: Callable[..., Any], value: Any, transformation: Any, training: 
 
 
 class RandomImageLayer(ImageLayer):
-    """An image layer with random state."""
+    """An image layer with random state.
+
+    Args:
+        seed: An integer that makes the sequence of random draws repeatable.
+    """
 
     def __init__(self, seed: int | None, data_format: str | None = None, **kwargs: Any) -> None:
         super().__init__(data_format, **kwargs)
