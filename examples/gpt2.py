@@ -69,6 +69,13 @@ def load(folder):
     return model
 
 
+def load_tokenizer(folder):
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # from 1.0 on
+
+
 def locate(source):
     """A local folder as it is, or the download of a model on Hugging Face."""
     if Path(source).is_dir():
@@ -93,12 +100,10 @@ def main():
     if args.quick:
         print(keras.text.generate(build(TINY), [[1, 2, 3], [4]], args.tokens, **sampling))
         return
-    from tokenizers import Tokenizer
-
     folder = locate(args.model)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = load_tokenizer(folder)
     prompts = [tokenizer.encode(prompt).ids for prompt in args.prompts]
-    end = tokenizer.token_to_id("<|endoftext|>")
+    (end,) = tokenizer.encode("<|endoftext|>").ids
     rows = keras.text.generate(load(folder), prompts, args.tokens, stop_tokens=end, **sampling)
     for prompt, row in zip(args.prompts, rows):
         print(prompt + tokenizer.decode(row.tolist()), end="\n\n")

@@ -57,12 +57,10 @@ def main():
         model, text = gpt2.build(gpt2.TINY), __doc__
         encode, decode = lambda text: [ord(letter) % 50 for letter in text], str
     else:
-        from tokenizers import Tokenizer
-
         if not args.text.is_file():
             sys.exit(f"{args.text} does not exist: `apt install fortunes`, or pass --text.")
         folder = gpt2.locate(args.model)
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer = gpt2.load_tokenizer(folder)
         model, text = gpt2.load(folder), args.text.read_text("utf-8")
         encode, decode = lambda text: tokenizer.encode(text).ids, tokenizer.decode
 

@@ -54,6 +54,12 @@ def attention():
     return keras.Model(ids, layers.GlobalAveragePooling1D()(x))
 
 
+def quantized():
+    ids = keras.Input((None,), dtype="int32")
+    table = layers.Embedding(9, 5, dtype="int4/2_from_float32", lora_rank=2)
+    return keras.Model(ids, layers.Dense(3, dtype="int8_from_float32")(table(ids)))
+
+
 def batch(model, size):
     if model.input_shape[1] is not None:
         return RANDOM.normal(size=(size, *model.input_shape[1:])).astype("float32")
@@ -64,7 +70,7 @@ def batch(model, size):
 def cases():
     """By name: a model, two batches of different sizes, and its outputs for them."""
     found = {}
-    for make in (conv, lstm, attention):
+    for make in (conv, lstm, attention, quantized):
         model = make()
         model.set_weights([w + RANDOM.uniform(0, 0.3, w.shape) for w in model.get_weights()])
         inputs = [batch(model, 1), batch(model, 3)]
@@ -77,7 +83,7 @@ def run_onnx(path, **inputs):
     return dict(zip([y.name for y in session.get_outputs()], session.run(None, inputs)))
 
 
-@pytest.mark.parametrize("name", ["conv", "lstm", "attention"])
+@pytest.mark.parametrize("name", ["conv", "lstm", "attention", "quantized"])
 def test_onnx(tmp_path, cases, name):
     model, inputs, outputs = cases[name]
     model.export(path := tmp_path / "m.onnx", format="onnx")
