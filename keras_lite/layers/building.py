@@ -67,6 +67,12 @@ def note_weight_in_call(layer: Layer, name: str | None, shape: Shape) -> None:
     made.add(key)
 
 
+def may_add_weights(layer: Layer) -> bool:
+    """Whether a call of `layer` could yet create weights of its own."""
+    has_none = traits.has(layer, Trait.CONVENTIONAL) and not layer._overrides_method("build")
+    return not layer.built and not has_none
+
+
 def build_by_tracing(layer: Layer, given: dict[str, Shape]) -> None:
     """Build the inner layers from shapes alone, by a symbolic call."""
     layer._build_shapes = given

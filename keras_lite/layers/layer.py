@@ -754,7 +754,7 @@ class Layer(Operation, Tracked):
             call = self._bind_and_build(args, kwargs)
             if not self._overrides_method("compute_output_shape"):
                 return shapes.infer(lambda *a, **k: self._run_call(a, k), *args, **kwargs)
-            if self._has_unbuilt_sublayers():
+            if any(map(building.may_add_weights, self._all_layers()[1:])):
                 shapes.infer(lambda *a, **k: self._run_call(a, k), *args, **kwargs)
             return building.spec_by_rule(self, call)
 

@@ -292,8 +292,12 @@ class MultiHeadAttention(HeadedAttention):
             self._output_shape or (query_shape[-1],),
         )
         self._build_attention(rank + 1)
-        self.query_dense, self.key_dense = self._query_dense, self._key_dense
-        self.value_dense, self.output_dense = self._value_dense, self._output_dense
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # Files hold the projections under their public names, whichever `build` made them.
+        if name in ("_query_dense", "_key_dense", "_value_dense", "_output_dense"):
+            super().__setattr__(name[1:], value)
 
     def _attend(
         self, query: Tensor, key: Tensor, value: Tensor, masks: Masks, training: Any, scores: bool
