@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+MARKDOWN = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = {
     page.name: blocks
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in MARKDOWN
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
 
@@ -38,11 +39,14 @@ def test_an_example_runs(tmp_path, example):
     assert re.search(EXPECTED.get(example.stem, r"\S"), run(tmp_path, example, "--quick"), re.S)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", MARKDOWN, ids=lambda p: p.name)
 def test_links_and_paths_lead_somewhere(page):
     text = page.read_text("utf-8")
     targets = [page.parent / link for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", text)]
     paths = re.findall(r"\b(?:examples|benchmarks|integration_tests|tests)/[\w/]+\.py", text)
     assert [str(t) for t in targets + [ROOT / path for path in paths] if not t.exists()] == []
+
+
+def test_the_site_lists_every_page():
+    listed = (ROOT / "docs/index.md").read_text("utf-8").split()
+    assert [p.stem for p in ROOT.glob("docs/*.md") if p.stem not in listed] == ["index"]
