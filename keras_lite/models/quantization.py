@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras_lite.core.logging import message, warn
 from keras_lite.core.variable import Variable
+from keras_lite.layers.core import InputLayer
 from keras_lite.layers.forms.layers import Quantizable
 from keras_lite.layers.forms.undo import undone_on_error
 from keras_lite.layers.layer import Layer
@@ -40,7 +41,7 @@ def quantize(
         if is_wanted(layer)
         else QuantizationReport.SKIP_FILTERED
         for layer in layers
-        if not isinstance(layer, Trainer) and _does_its_own_work(layer)
+        if not isinstance(layer, (Trainer, InputLayer)) and _does_its_own_work(layer)
     }
     with undone_on_error(layers):
         chosen = [layer for layer, reason in reasons.items() if reason is None]

@@ -50,7 +50,8 @@ def gptq(matrix: np.ndarray, gram: np.ndarray, config: GPTQConfig) -> Rounded:
     """Round the rows in turn, and move each one's error into those that are still floats."""
     count, bits = len(matrix), config.weight_bits
     group = group_length(config.group_size, count)
-    order = np.argsort(-gram.diagonal(), kind="stable") if config.activation_order else range(count)
+    priorities = gram.diagonal() if config.activation_order else np.zeros(count)
+    order = np.argsort(-priorities, kind="stable")
     rest, spread = matrix[order], _spread(gram[np.ix_(order, order)], config.hessian_damping)
     codes, grids = np.empty(matrix.shape, "uint8"), []
     for first in range(0, count, group):

@@ -63,7 +63,7 @@ def unpack_ternary(packed: Tensor, orig_len: int, axis: int = 0) -> Tensor:
 
 def _pack_bits(arr: Tensor, axis: int, dtype: str, bits: int) -> Packed:
     arr = _bytes(arr, dtype)
-    places = (_in_runs(arr, axis, 8 // bits) & (2**bits - 1)) << np.arange(0, 8, bits, dtype)
+    places = (_in_runs(arr, axis, 8 // bits) & (2**bits - 1)) << np.arange(0, 8, bits, dtype=dtype)
     packed = jnp.moveaxis(places.sum(-1, dtype=dtype), -1, axis)
     return packed, packed.shape, arr.shape[axis]
 
@@ -71,7 +71,7 @@ def _pack_bits(arr: Tensor, axis: int, dtype: str, bits: int) -> Packed:
 def _unpack_bits(packed: Tensor, length: int, axis: int, dtype: str, bits: int) -> Tensor:
     packed = jnp.moveaxis(_bytes(packed, dtype), axis, -1)
     # Up to the top and down again, which spreads the sign if there is one.
-    codes = (packed[..., None] << np.arange(0, 8, bits, dtype)[::-1]) >> (8 - bits)
+    codes = (packed[..., None] << np.arange(0, 8, bits, dtype=dtype)[::-1]) >> (8 - bits)
     return _joined(codes, length, axis)
 
 

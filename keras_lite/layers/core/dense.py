@@ -80,7 +80,7 @@ class Dense(Quantizable, WeightedLayer):
     """
 
     _config_omit: tuple[str, ...] = ("lora_rank", "lora_alpha", "activity_regularizer")
-    _modes = ("int8", "int4", "float8", "ternary", "gptq", "awq")
+    _modes: tuple[str, ...] = ("int8", "int4", "float8", "ternary", "gptq", "awq")
     kernel = Shown()
 
     def __init__(

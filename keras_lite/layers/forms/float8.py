@@ -39,8 +39,9 @@ class Float8(Form):
 
     def bias(self) -> Tensor | None:
         bias = super().bias()  # Keras rounds it so, and saved models have trained on that
-        is_wide = bias is not None and bias.dtype == "float32"
-        return bias.astype("bfloat16").astype("float32") if is_wide else bias
+        if bias is None or bias.dtype != "float32":
+            return bias
+        return bias.astype("bfloat16").astype("float32")
 
     def apply(self, use: Use, x: Tensor) -> Tensor:
         inputs, kernel, gradients = (
@@ -57,8 +58,9 @@ def _round(x: Tensor, scale: Tensor, dtype: str) -> Tensor:
     return quantizers.quantize_and_dequantize(x, jnp.where(scale > 0, scale, 1), dtype, x.dtype)
 
 
-def _next(x: Tensor, scale: Tensor, history: Tensor, dtype: str) -> tuple[Tensor, Tensor]:
+def _next(x: Tensor, state: Any, dtype: str) -> tuple[Tensor, Tensor]:
     """The scale and the history after a step that saw `x`."""
+    scale, history = state
     new = quantizers.compute_float8_scale(history.max(), scale, float(jnp.finfo(dtype).max))
     return new, quantizers.compute_float8_amax_history(x, history)
 
@@ -74,11 +76,11 @@ def _rounding_gradient(y: Tensor, scale: Tensor, history: Tensor) -> Tensor:
 
 
 def _backward(state: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-    return _round(gradient, state[0], _BACKWARD), *_next(gradient, *state, _BACKWARD)
+    return _round(gradient, state[0], _BACKWARD), *_next(gradient, state, _BACKWARD)
 
 
 _rounded.defvjp(
-    lambda x, *state: (_round(x, state[0], _FORWARD), _next(x, *state, _FORWARD)),
+    lambda x, *state: (_round(x, state[0], _FORWARD), _next(x, state, _FORWARD)),
     lambda following, gradient: (gradient, *following),
 )
 _rounding_gradient.defvjp(lambda y, *state: (y, state), _backward)
