@@ -13,7 +13,7 @@ NAMESPACES = dict(docstrings.namespaces(keras))
 ITEMS = docstrings.public(keras)
 ITEMS = {
     method: f"{path}.{name}"
-    for item, path in ITEMS.items()
+    for item, path in sorted(ITEMS.items(), key=lambda pair: -pair[1].count("."))
     if inspect.isclass(item)
     for name, method in inspect.getmembers(item, inspect.isfunction)
     if method.__module__.startswith("keras_lite")

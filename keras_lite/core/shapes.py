@@ -66,7 +66,7 @@ def infer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             for size in {n for n in sizes if n not in (None, 1)}:
                 with contextlib.suppress(TypeError, ValueError):
                     return _merge(trace(functools.partial(lambda n, tensor, axis: n, size)))
-        with contextlib.suppress(TypeError, ValueError):
+        with contextlib.suppress(TypeError, ValueError), context.using(probes=_SHORT_PROBES):
             return _merge(*(trace(lambda tensor, axis, n=n: n) for n in _SHORT_PROBES))  # type: ignore[misc]
     if isinstance(first_error.args and first_error.args[0], str):
         text = first_error.args[0].replace(str(_PROBES[0]), "None")

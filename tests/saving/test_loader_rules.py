@@ -77,6 +77,11 @@ def test_2_only_modelling_objects_are_registered():
         *(layers.Layer, keras.Operation, keras.Loss, keras.Metric, keras.Optimizer),
         *(keras.Initializer, keras.Regularizer, keras.constraints.Constraint, keras.DTypePolicy),
         *(keras.optimizers.schedules.LearningRateSchedule, keras.random.SeedGenerator),
+        *(
+            keras.Quantizer,
+            keras.quantizers.QuantizationConfig,
+            keras.distillation.DistillationLoss,
+        ),
     )
     others, homes = set(), set()
     for namespace in registry.namespaces():
