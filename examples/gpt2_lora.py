@@ -16,6 +16,11 @@ import keras_lite as keras
 from keras_lite import layers
 
 LENGTH = 48
+CONFIGS = {
+    # GPT-2 has a few huge activations, beside which the others would round to almost nothing.
+    "int8": keras.quantizers.Int8QuantizationConfig(activation_quantizer=None),
+    "int4": keras.quantizers.Int4QuantizationConfig(),
+}
 
 
 def windows(ids):
@@ -49,7 +54,7 @@ def main():
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a name or a folder")
     parser.add_argument("--rank", type=int, default=8)
     parser.add_argument("--epochs", type=int, default=1)
-    parser.add_argument("--mode", choices=["int8", "int4"], default="int8")
+    parser.add_argument("--mode", choices=CONFIGS, default="int8")
     parser.add_argument("--output", type=Path, help="a .keras file in which to keep the model")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
@@ -79,7 +84,7 @@ def main():
         model = keras.saving.load_model(path)
     # The word table is quantized too, and with it the output layer that is tied to it.
     model.quantize(
-        args.mode,
+        config=CONFIGS[args.mode],
         filters=lambda layer: isinstance(
             layer, (layers.Dense, layers.EinsumDense, layers.Embedding)
         ),
