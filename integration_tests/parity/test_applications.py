@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import keras
 import numpy as np
 import pytest
@@ -54,6 +55,14 @@ def with_random_weights(name):
     return model
 
 
+def outputs_of(model, images):
+    """XLA would take a minute to fold the arrays of ones that Keras's average pooling counts by."""
+    options = {"xla_disable_hlo_passes": "constant_folding"}
+    groups = model.trainable_variables, model.non_trainable_variables
+    values = [[variable.value for variable in group] for group in groups]
+    return jax.jit(model.stateless_call, compiler_options=options)(*values, images)[0]
+
+
 def layer_configs(model):
     entries = json.loads(json.dumps(model.get_config()))["layers"]
     for entry in entries:
@@ -77,7 +86,7 @@ def test_a_legacy_file_of_keras_gives_its_outputs(name, tmp_path, monkeypatch):
     assert ours.name == theirs.name
     assert layer_configs(ours) == layer_configs(theirs)
     images = rng.uniform(-1, 1, (2, *ours.input_shape[1:])).astype("float32") * 100
-    expected = theirs.predict_on_batch(images)
+    expected = outputs_of(theirs, images)
     assert np.abs(expected[0] - expected[1]).max() > 0
     scale = np.abs(expected).max()
     np.testing.assert_allclose(ours.predict_on_batch(images), expected, atol=2e-4 * scale)

@@ -16,7 +16,7 @@ from keras_lite.applications._scaffold import (
 )
 from keras_lite.core.types import Tensor
 
-_MOST_DROPPED = 0.2
+_DROP_RATE = 0.2
 
 
 class Stage(NamedTuple):
@@ -39,9 +39,18 @@ def _he() -> Any:
     return initializers.VarianceScaling(2.0, "fan_out", "truncated_normal")
 
 
-def conv(x: Tensor, width: int, name: str, *window: Any, **options: Any) -> Tensor:
-    """A convolution, 1x1 unless `window` gives the kernel's size, the stride and the padding."""
-    window, options = window or (1, 1, "same"), options or {"use_bias": False}
+def conv(
+    x: Tensor,
+    width: int,
+    name: str,
+    kernel: int = 1,
+    stride: int = 1,
+    padding: str = "same",
+    activation: str | None = None,
+) -> Tensor:
+    """A convolution. One with no `activation` of its own is normalized next, and needs no bias."""
+    options: dict[str, Any] = dict(activation=activation, use_bias=activation is not None)
+    window = kernel, stride, padding
     return layers.Conv2D(width, *window, kernel_initializer=_he(), name=name, **options)(x)
 
 
@@ -57,15 +66,15 @@ class Family:
         x = layers.BatchNormalization(channel_axis(), momentum, name=f"{name}_bn")(x)
         return layers.Activation("silu", name=f"{name}_activation")(x) if activate else x
 
-    def stages(self, x: Tensor, stages: Iterable[Stage]) -> Tensor:
-        """All the blocks. The later a block, the more often training skips it."""
+    def stages(self, x: Tensor, stages: Iterable[Stage], ramp: int) -> Tensor:
+        """All the blocks. Training skips a block the more often, the further it is up `ramp`."""
         blocks = [(n, i, s) for n, s in enumerate(stages, 1) for i in range(s.blocks)]
         for done, (number, i, stage) in enumerate(blocks):
             name = f"block{number}{chr(ord('a') + i)}"
             block = self._fused if stage.is_fused else self._inverted
             y = block(x, stage._replace(stride=1) if i else stage, name)
             if (i or stage.stride == 1) and channels(x) == stage.width:
-                if rate := _MOST_DROPPED * done / len(blocks):
+                if rate := _DROP_RATE * done / ramp:
                     y = layers.Dropout(rate, (None, 1, 1, 1), name=f"{name}_drop")(y)
                 y = layers.Add(name=f"{name}_add")([y, x])
             x = y

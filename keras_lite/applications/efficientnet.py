@@ -67,8 +67,10 @@ def _variant(number: int) -> Callable[..., Model]:
                 # The files hold the deviation as the variance, so only its root is divided out.
                 x = layers.Rescaling([1 / math.sqrt(d) for d in imagenet_utils.DEVIATION])(x)
             x = pad_for_stride(x, 3, "stem_conv_pad")
-            x = family.normalize(conv(x, rounded_width(32 * width), "stem_conv", 3, 2), "stem")
-            x = family.stages(x, stages)
+            x = family.normalize(
+                conv(x, rounded_width(32 * width), "stem_conv", 3, 2, "valid"), "stem"
+            )
+            x = family.stages(x, stages, ramp=sum(stage.blocks for stage in stages))
             return family.top(x, rounded_width(1280 * width), dropout, request)
 
         return request.build(request.image(size), network, key)

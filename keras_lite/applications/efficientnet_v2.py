@@ -83,7 +83,8 @@ def _variant(size: str) -> Callable[..., Model]:
         def network(x: Tensor) -> Tensor:
             x = _scale_pixels(x, size) if include_preprocessing else x
             x = family.normalize(conv(x, scaled(stem), "stem_conv", 3, 2, "same"), "stem")
-            return family.top(family.stages(x, stages), scaled(1280), 0.2, request)
+            x = family.stages(x, stages, ramp=sum(blocks))  # as in Keras, before the scaling
+            return family.top(x, scaled(1280), 0.2, request)
 
         return request.build(request.image(side), network, key)
 

@@ -46,7 +46,7 @@ def _activate(x: Tensor, name: str) -> Tensor:
 
 
 def _block(x: Tensor, number: int, width: int, multiplier: int) -> Tensor:
-    window: tuple[Any, ...] = (3, 1, "same")
+    window = (3, 1, "same")
     if number in _STRIDED:
         x = layers.ZeroPadding2D(((0, 1), (0, 1)), name=f"conv_pad_{number}")(x)
         window = (3, 2, "valid")

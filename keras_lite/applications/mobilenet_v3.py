@@ -33,7 +33,7 @@ class _Block(NamedTuple):
 
 
 # The blocks, how many of them use ReLU before hard swish takes over, and the top's width.
-_SIZES = {
+_SIZES: dict[str, tuple[list[Any], int, int]] = {
     "Small": ([
         (16, 16, 3, 2, True), (72, 24, 3, 2), (88, 24, 3),
         (96, 40, 5, 2, True), *[(240, 40, 5, 1, True)] * 2,

@@ -31,8 +31,9 @@ def _normalize(x: Tensor, name: str) -> Tensor:
     return layers.BatchNormalization(channel_axis(-1), momentum=0.9997, name=name)(x)
 
 
-def _conv(x: Tensor, width: int, name: str, *window: Any) -> Tensor:
-    window = window or (1, 1, "same")
+def _conv(
+    x: Tensor, width: int, name: str, window: tuple[int, int, str] = (1, 1, "same")
+) -> Tensor:
     return layers.Conv2D(width, *window, use_bias=False, kernel_initializer="he_normal", name=name)(
         x
     )
@@ -91,7 +92,7 @@ def _reduction(x: Tensor, earlier: Tensor, width: int, cell: str) -> Tensor:
     def separable(x: Tensor, kernel: int, place: str, stride: int = 2) -> Tensor:
         return _separable(x, width, kernel, f"reduction_{place}_{cell}", stride)
 
-    def halved(pooling: type[layers.Layer], place: str) -> Tensor:
+    def halved(pooling: Callable[..., layers.Layer], place: str) -> Tensor:
         return pooling(3, 2, name=f"reduction_{place}_{cell}")(padded)
 
     def add(name: str | None, *pair: Tensor) -> Tensor:
@@ -113,7 +114,7 @@ def _reduction(x: Tensor, earlier: Tensor, width: int, cell: str) -> Tensor:
 
 def _features(x: Tensor, size: str) -> Tensor:
     stem, width, count, _ = _SIZES[size]
-    earlier = _normalize(_conv(x, stem, "stem_conv1", 3, 2), "stem_bn1")
+    earlier = _normalize(_conv(x, stem, "stem_conv1", (3, 2, "valid")), "stem_bn1")
     x = _reduction(earlier, earlier, width // 4, "stem_1")
     fitted = _fit(earlier, width // 2, True, "stem_2")
     earlier, x = x, _reduction(x, fitted, width // 2, "stem_2")

@@ -78,7 +78,8 @@ class Distiller(Model):
         """As `Model.compile`. `loss` is the student's, on the labels."""
         if loss is None and self.student_loss_weight:
             raise ValueError("The student has no `loss`; pass one, or set `student_loss_weight=0`.")
-        self.output_names = getattr(self.student, "output_names", None)
+        if hasattr(self.student, "output_names"):
+            self.output_names = self.student.output_names
         super().compile(optimizer, loss, metrics=metrics, **kwargs)
 
     def call(self, inputs: Any, training: bool | None = None, **kwargs: Any) -> Any:
@@ -95,7 +96,7 @@ class Distiller(Model):
         if y_pred is None:
             y_pred = self(x, training=training)
         penalty = sum(to_tensor(loss, "float").sum() for loss in self.student.losses)
-        own = 0.0
+        own: Tensor = 0.0
         if self._compile_loss is not None and (y is not None or self.student_loss_weight):
             own = self._compile_loss(y, y_pred, sample_weight)
         distilled = self._distilled(x, y_pred, training) if self.student_loss_weight < 1 else 0.0

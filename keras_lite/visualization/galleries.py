@@ -35,8 +35,8 @@ def _grid(count: int, rows: int | None, cols: int | None) -> tuple[int, int]:
 
 
 def _title(kind: str, labels: Any, i: int, names: Any) -> str:
-    label = np.asarray(labels[i])
-    label = (label.argmax() if label.size > 1 else label).item()
+    row = np.asarray(labels[i])
+    label = (row.argmax() if row.size > 1 else row).item()
     return f"{kind}: {label if names is None else class_name(names, label) or 'Unknown'}"
 
 
