@@ -23,7 +23,13 @@ import transformers
 
 import keras_lite as keras
 
-MODES = ("float32", "int8", "int4")
+#: What `quantize` is given. By default, as in Keras, int8 rounds each product's inputs too.
+MODES = {
+    "float32": None,
+    "int8": keras.quantizers.Int8QuantizationConfig(),
+    "int8, weights only": keras.quantizers.Int8QuantizationConfig(activation_quantizer=None),
+    "int4": keras.quantizers.Int4QuantizationConfig(),
+}
 TEXT = (
     "The lighthouse keeper climbed the stairs each evening, trimmed the wick, and wrote the "
     "weather in a book that nobody had asked to see for eleven years. "
@@ -143,7 +149,7 @@ def race(contenders, ids, count, repeats):
         ]
         rates = dict(zip(field, batch * count / np.min(times, axis=0)))
         cells = [f"{rates[c]:.0f}" if c in rates else "" for c in contenders]
-        fastest = max(rate for c, rate in rates.items() if c not in MODES[1:])
+        fastest = max(rate for c, rate in rates.items() if not MODES.get(c))
         print(f"| {name} | {' | '.join(cells)} | {rates['int8'] / fastest:.2f} |", flush=True)
 
 
@@ -158,8 +164,8 @@ def main():
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples/gpt2.py"))
     folder = example["locate"](args.model)
     models = {mode: example["load"](folder) for mode in MODES}
-    for mode in MODES[1:]:
-        models[mode].quantize(mode, verbose=False)
+    for mode in filter(MODES.get, MODES):
+        models[mode].quantize(config=MODES[mode], verbose=False)
     theirs = transformers.GPT2LMHeadModel.from_pretrained(folder)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     ids = np.array(tokenizer.encode(TEXT * 8))
