@@ -14,7 +14,7 @@ OURS = [sys.executable, "-m", "keras_lite"]
 def start(command, **variables):
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "TF_CPP_MIN_LOG_LEVEL": "2", **variables}
     if command[0] == TENSORFLOW:
-        environment.pop("XLA_FLAGS", None)  # its own XLA aborts on those of conftest.py
+        environment.pop("XLA_FLAGS", None)  # its own XLA may not know conftest.py's
     pipe = subprocess.PIPE
     return subprocess.Popen(
         command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True

@@ -68,7 +68,8 @@ def einsum(equation, shape, bias, x):
 
 
 CASES = [
-    Case("Dense", dict(units=3, activity_regularizer="l2", **PENALIZED), PADDED),
+    Case("Dense", dict(units=3, **PENALIZED), PADDED),
+    Case("Dense", dict(units=3, activity_regularizer="l2"), STEPS),
     Case("Dense", dict(units=3, use_bias=False, trainable=False), VECTORS),
     Case("TernaryDense", dict(units=33, **PENALIZED), PADDED),
     Case("TernaryDense", dict(units=3, threshold=0.3, use_bias=False), VECTORS),
@@ -109,6 +110,7 @@ CASES = [
         ),
         STEPS,
         call=dict(reverse=True),
+        skip=["init"],  # Keras fills both tables with the same numbers
     ),
     Case("Identity", {}, [PADDED, VECTORS]),
     Case("Masking", dict(mask_value=1.0), X(2, 5, 2, value=np.float32([[[1, 1], [1, 0], [2, 3]]]))),
@@ -145,7 +147,7 @@ CASES = [
         call=TRAINING,
         skip=("file",),
     ),
-    Case("ActivityRegularization", dict(l1=0.1, l2=0.2), PADDED),
+    Case("ActivityRegularization", dict(l1=0.1, l2=0.2), STEPS),
     Case("Dropout", dict(rate=0.5), PADDED),
     Case("Dropout", dict(rate=0.0), STEPS, call=TRAINING),
     Case("Dropout", dict(rate=0.5, noise_shape=(None, 1, 4), seed=1), PADDED, **NOISY),

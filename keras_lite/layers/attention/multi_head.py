@@ -233,6 +233,9 @@ class MultiHeadAttention(HeadedAttention):
     ((1, 3, 8), (1, 2, 3, 5))
     """
 
+    #: The projections, once the layer is built.
+    query_dense = key_dense = value_dense = output_dense = None
+
     def __init__(
         self,
         num_heads: int,

@@ -67,7 +67,7 @@ class GlobalMaxPooling1D(_GlobalMax):
         best = super().call(jnp.where(where, inputs, -jnp.inf))
         return jnp.where(super().call(where), best, 0).astype(inputs.dtype)
 
-    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> None:
         return None
 
 
