@@ -166,7 +166,7 @@ def main():
     models = {mode: example["load"](folder) for mode in MODES}
     for mode in filter(MODES.get, MODES):
         models[mode].quantize(config=MODES[mode], verbose=False)
-    theirs = transformers.GPT2LMHeadModel.from_pretrained(folder)
+    theirs = transformers.GPT2LMHeadModel.from_pretrained(folder, use_kernels=False)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     ids = np.array(tokenizer.encode(TEXT * 8))
     if args.only in (None, "check"):

@@ -50,7 +50,7 @@ def _folded(blocks: list[bytes], levels: int) -> np.ndarray:
 def masked_each(buffers: Sequence[Any]) -> list[int]:
     """`masked` of each. Short buffers of like length are folded together, which is far faster."""
     groups: dict[int, dict[int, bytes]] = {}
-    for i, view in enumerate(map(memoryview, buffers)):
+    for i, view in enumerate(memoryview(buffer) for buffer in buffers):
         block = _START + view[:_BLOCK]
         for start in range(_BLOCK, len(view), _BLOCK):
             block = _folded([block], _levels(len(block))).tobytes() + view[start : start + _BLOCK]

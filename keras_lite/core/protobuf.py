@@ -73,7 +73,7 @@ class Message:
 
     def blob(self, number: int) -> Bytes:
         """The bytes of a field that is not repeated."""
-        return (self.blobs(number) or [b""])[-1]
+        return found[-1] if (found := self.blobs(number)) else b""
 
     def text(self, number: int) -> str:
         """A string."""
