@@ -90,7 +90,7 @@ def split_dataset(
     seed: int | None = None,
     preferred_backend: str | None = None,
 ) -> tuple[Dataset, Dataset]:
-    """Split arrays or a dataset into two `Dataset`s: its first elements and its last ones.
+    """Split arrays or a dataset into two datasets: its first elements and its last ones.
 
     A dataset is read into memory once, so the parts never overlap, even if it reshuffles.
 
@@ -100,7 +100,7 @@ def split_dataset(
             one is given, the other part takes the rest.
         shuffle: Mixes the elements once before the split.
         seed: Fixes that order.
-        preferred_backend: `None`, "jax" or "tensorflow". All three give `Dataset`s.
+        preferred_backend: `None`, "jax" or "tensorflow". Each gives the same kind of `Dataset`.
 
     >>> train, test = keras.utils.split_dataset(np.arange(10), left_size=0.8)
     >>> len(train), len(test)

@@ -668,8 +668,9 @@ class Layer(Operation, Tracked):
         Args:
             trainable_variables: An array for each of the layer's `trainable_variables`.
             non_trainable_variables: An array for each of its `non_trainable_variables`.
-            *args, **kwargs: The arguments of the call.
+            *args: The positional arguments of the call.
             return_losses: Whether to return `losses` too.
+            **kwargs: Its keyword arguments.
 
         Returns:
             The outputs, the updated non-trainable values and, on request, the losses.
