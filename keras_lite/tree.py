@@ -69,11 +69,9 @@ def map_structure(func: Callable[..., Any], *structures: Any, none_is_leaf: bool
 
 
 def map_structure_up_to(shallow_structure: Any, func: Callable[..., Any], *structures: Any) -> Any:
-    """Apply `func` to the parts of `structures` that lie at the `None`s of `shallow_structure`."""
+    """Apply `func` to the parts of `structures` that lie at the leaves of `shallow_structure`."""
     if not structures:
         raise ValueError("`map_structure_up_to` got no structure; pass at least one.")
-    if any(leaf is not None for leaf in flatten(shallow_structure)):
-        raise ValueError("`shallow_structure` has a leaf that is not None; use None for each.")
     return optree.tree_map(
         lambda _, *parts: func(*parts), shallow_structure, *structures, **_OPTIONS
     )

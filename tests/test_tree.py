@@ -24,7 +24,7 @@ def test_paths_name_keys_indices_and_fields():
 def test_mapping():
     assert tree.map_structure(lambda a, b: a + b, [1, {"k": 2}], [3, {"k": 4}]) == [4, {"k": 6}]
     assert tree.map_structure(str, [None, 1], none_is_leaf=False) == [None, "1"]
-    assert tree.map_structure_up_to([None, None], len, [[1], [2, 3]]) == [1, 2]
+    assert tree.map_structure_up_to([None, "any leaf"], len, [[1], [2, 3]]) == [1, 2]
     assert tree.map_shape_structure(len, {"a": (None, 3), "b": [[1]]}) == {"a": 2, "b": [1]}
     assert tree.lists_to_tuples({"a": [1, [2]]}) == {"a": (1, (2,))}
     assert tree.traverse(lambda x: tree.MAP_TO_NONE if x == (1,) else None, [(1,), 2]) == [None, 2]
