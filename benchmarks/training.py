@@ -6,6 +6,7 @@ import os
 import pickle
 import time
 import timeit
+import weakref
 
 import numpy as np
 
@@ -45,6 +46,16 @@ def many_models():
     print(
         "Resident MB after 20, 100 and 200 models:", *(f"{readings[i]:.0f}" for i in (19, 99, 199))
     )
+
+
+def dropped_models():
+    kernels = []
+    for _ in range(12):
+        model = classifier(features=4096, width=2048)  # 100 MB with its slots
+        model.fit(*data(32, 4096), verbose=0)
+        kernels.append(weakref.ref(model.weights[0]))
+        del model
+    print(f"Of 12 large dropped models, still in memory: {sum(k() is not None for k in kernels)}")
 
 
 class Custom(keras.Model):
@@ -105,9 +116,8 @@ def depth():
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (long_run, many_models, step_costs, fixed_costs, depth)
-    }
+    cases = long_run, many_models, dropped_models, step_costs, fixed_costs, depth
+    parts = {part.__name__: part for part in cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

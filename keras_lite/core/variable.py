@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import tree
-from keras_lite.core import claims, dtypes, naming, serialization, settings
+from keras_lite.core import claims, dtypes, naming, reclaim, serialization, settings
 from keras_lite.core.arguments import flag, no_more, one_of
 from keras_lite.core.context import context, eagerly, is_eager
 from keras_lite.core.operators import Operators
@@ -94,6 +95,7 @@ class Variable(Operators, Watched):
         self.shape = _known_shape(shape, self.path)
         self._dtype = dtypes.standardize_dtype(dtype)
         self._storage_dtype = dtypes.jax_dtype(self._dtype)
+        reclaim.note_allocation(math.prod(self.shape) * self._storage_dtype.itemsize)
         self._autocast = autocast and dtypes.is_float_dtype(self._dtype)
         self._initializer = getattr(initializer, "_for_next_variable", lambda: initializer)()
         if settings.values.distribution is not None or layout is not None:

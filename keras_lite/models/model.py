@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from keras_lite import tree
-from keras_lite.core import registry, serialization, symbolic, traits
+from keras_lite.core import reclaim, registry, serialization, symbolic, traits
 from keras_lite.core.arguments import no_more
 from keras_lite.core.context import context
 from keras_lite.core.logging import message
@@ -61,6 +61,7 @@ class Model(Trainer):
         if _names_a_graph(args, kwargs):
             self._init_graph(*args, **kwargs)
         else:
+            reclaim.before_new_model()  # a graph's Input has done so, before its weights were made
             super().__init__(**kwargs)
 
     def _init_graph(

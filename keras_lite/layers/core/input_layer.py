@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from keras_lite.core import dtypes
+from keras_lite.core import dtypes, reclaim
 from keras_lite.core.arguments import no_more
 from keras_lite.core.symbolic import KerasTensor, Node, standardize_shape
 from keras_lite.core.types import Config, DType, Shape
@@ -40,6 +40,7 @@ class InputLayer(Layer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
+        reclaim.before_new_model()
         super().__init__(name=name)
         shape = kwargs.pop("input_shape", shape)
         batch_shape = kwargs.pop("batch_input_shape", batch_shape)
