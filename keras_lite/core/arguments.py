@@ -9,6 +9,10 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+class BadArgument(ValueError, TypeError):
+    """For a mistake that programs may catch as either."""
+
+
 def one_of(name: str, value: T, choices: Collection[Any]) -> T:
     """`value`, if it is among `choices`."""
     if value not in tuple(choices):
@@ -19,7 +23,7 @@ def one_of(name: str, value: T, choices: Collection[Any]) -> T:
 def flag(name: str, value: Any) -> bool:
     """`value` as a boolean. Text is refused, since even "false" would count as true."""
     if isinstance(value, (str, bytes)):
-        raise ValueError(f"`{name}` is the text {value!r}; use True or False.")
+        raise BadArgument(f"`{name}` is the text {value!r}; use True or False.")
     return bool(value)
 
 

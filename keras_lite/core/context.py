@@ -22,6 +22,7 @@ class _Context(threading.local):
     training: bool | None = None
     autocast: str | None = None  # the dtype that floating Variables read as
     path: str = ""  # the prefix of the paths of new Variables
+    name_scope: Any = None  # the innermost `name_scope`
     probes: tuple[int, ...] = ()  # sizes that stand in for unknown ones
     excused: Any = None  # False where value checks do not apply
     objective: Any = None  # the loss or the metric that is being computed

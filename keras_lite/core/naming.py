@@ -63,15 +63,25 @@ class name_scope:
 
     Args:
         name: The part to add to the paths. It may not contain "/".
+        **kwargs: `override_parent` is a path to use in place of the enclosing scopes. A scope right
+            inside one of the same name and the same `caller`, which is any object, adds nothing,
+            unless `deduplicate` is false.
     """
 
     def __init__(self, name: str, **kwargs: Any) -> None:
+        self.caller, self.deduplicate = kwargs.pop("caller", None), kwargs.pop("deduplicate", True)
+        self.override_parent = kwargs.pop("override_parent", None)
         no_more("name_scope", kwargs)
         self.name = checked_name(name, "scope")
 
     def __enter__(self) -> name_scope:
-        self._outer, context.path = context.path, scoped(self.name)
+        self._outer = path, outer = context.path, context.name_scope
+        is_again = outer is not None and outer.caller is self.caller and outer.name == self.name
+        if not (is_again and self.deduplicate and self.caller is not None):
+            parent = path if self.override_parent is None else self.override_parent
+            context.path = f"{parent}/{self.name}".lstrip("/")
+        context.name_scope = self
         return self
 
     def __exit__(self, *error: object) -> None:
-        context.path = self._outer
+        context.path, context.name_scope = self._outer

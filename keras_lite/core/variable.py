@@ -16,7 +16,7 @@ from keras_lite import tree
 from keras_lite.core import claims, dtypes, naming, reclaim, serialization, settings
 from keras_lite.core.arguments import flag, no_more, one_of
 from keras_lite.core.context import context, eagerly, is_eager
-from keras_lite.core.operators import Operators
+from keras_lite.core.operators import LOGICAL, Operators
 from keras_lite.core.types import DType, Shape, Tensor
 from keras_lite.core.watch import Watched
 
@@ -102,6 +102,11 @@ class Variable(Operators, Watched):
             self._sharding = _sharding_for(self, layout)
         if not context.defer_initializers:
             self._value  # noqa: B018
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("regularizer", "constraint") and not (value is None or callable(value)):
+            raise ValueError(f"`{name}` is {value!r}; use a function of the value, or None.")
+        super().__setattr__(name, flag(name, value) if name == "overwrite_with_gradient" else value)
 
     @functools.cached_property
     def _value(self) -> jax.Array:
@@ -245,10 +250,12 @@ class Variable(Operators, Watched):
         others = [x for x in operands if isinstance(x, Operators) and not isinstance(x, Variable)]
         if others:
             return others[0]._operate(op_name, python, operands)
-        return python(*unwrap(operands))
+        if op_name == "get_item":
+            return python(*unwrap(operands))
+        return (getattr(jnp, op_name) if op_name in LOGICAL else python)(*map(_operand, operands))
 
     def __eq__(self, other: object) -> Any:
-        return self.value == unwrap(other)
+        return self.value == _operand(other)
 
     __hash__ = object.__hash__
 
@@ -296,6 +303,11 @@ def unwrap(structure: Any) -> Any:
         if any(isinstance(x, Variable) for x in leaves):
             return tree.pack_sequence_as(structure, map(unwrap, leaves))
     return structure
+
+
+def _operand(value: Any) -> Any:
+    """JAX's operators take no lists."""
+    return jnp.asarray(unwrap(value)) if isinstance(value, (list, tuple)) else unwrap(value)
 
 
 def _as_array(value: Any) -> Tensor:

@@ -113,3 +113,16 @@ def test_unseeded_draws_are_fresh_under_jit_and_repeat_with_the_seed():
         keras.utils.set_random_seed(0)
         runs.append([float(draw()), float(draw())])
     assert runs[0] == runs[1] and runs[0][0] != runs[0][1]
+
+
+def test_operators_of_variables_take_lists_and_combine_truth_values():
+    counts = keras.Variable([0, 2, 4], trainable=False)
+    assert (counts & [1, 1, 0]).tolist() == [False, True, False]
+    assert (0.5 ^ counts).tolist() == [True, False, False]
+    assert (counts - [1, 1, 1]).tolist() == [-1, 1, 3] and all(counts == [0, 2, 4])
+
+
+@pytest.mark.parametrize("name", ["constraint", "regularizer", "overwrite_with_gradient"])
+def test_text_as_a_setting_of_a_variable_is_refused(name):
+    with pytest.raises(ValueError, match=name):
+        setattr(keras.Variable(1.0), name, "l2")
