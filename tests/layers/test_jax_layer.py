@@ -77,3 +77,14 @@ def test_weights_that_a_file_cannot_recreate_give_a_warning():
 def test_errors(attempt, words):
     with pytest.raises(ValueError, match=words):
         attempt()
+
+
+def test_names_and_functions_among_the_arrays_are_passed_on_as_they_are():
+    def run(params, state, inputs):
+        return params["squash"](inputs * params["gain"]), {"unit": state["unit"].lower()}
+
+    params = {"gain": 2.0, "squash": jnp.abs}
+    layer = layers.JaxLayer(run, params=params, state={"unit": "cm"})
+    assert np.array_equal(layer(X), abs(2 * X)) and len(layer.weights) == 1
+    with pytest.raises(ValueError, match="changed 'CM'"):
+        layers.JaxLayer(run, params=params, state={"unit": "CM"})(X)

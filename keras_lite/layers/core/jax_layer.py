@@ -15,7 +15,7 @@ from keras_lite.core import dtypes
 from keras_lite.core.logging import warn
 from keras_lite.core.seeds import SeedGenerator, default_seed
 from keras_lite.core.types import Config, Shape, Tensor
-from keras_lite.core.variable import Variable
+from keras_lite.core.variable import Variable, unwrap
 from keras_lite.layers.layer import Layer
 
 
@@ -76,7 +76,9 @@ class JaxLayer(Layer):
         self._hold(params, state)
 
     def _hold(self, params: Any, state: Any) -> None:
-        def weight(value: Any, trainable: bool) -> Variable:
+        def weight(value: Any, trainable: bool) -> Any:
+            if isinstance(value, (str, bytes)) or callable(value):  # a setting among the arrays
+                return value
             if isinstance(value, Variable):
                 return self._keep_member(value)
             array = value if hasattr(value, "dtype") else np.asarray(value)
@@ -112,7 +114,7 @@ class JaxLayer(Layer):
         self._hold(*(made if "state" in self._call_names else (made, None)))
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        params, state = jax.tree.map(lambda weight: weight.value, (self.params, self.state))
+        params, state = jax.tree.map(unwrap, (self.params, self.state))
         rng = self.seed_generator.next() if training and self.seed_generator else None
         offered = dict(params=params, state=state, rng=rng, inputs=inputs, training=training)
         before = jax.tree.leaves(state)
@@ -124,8 +126,11 @@ class JaxLayer(Layer):
         layout: Any
         weights, layout = jax.tree.flatten(self.state)
         for weight, old, new in zip(weights, before, layout.flatten_up_to(result[1])):
-            if new is not old:
-                weight.assign(new)
+            if isinstance(weight, Variable):
+                if new is not old:
+                    weight.assign(new)
+            elif new != old:
+                raise ValueError(f"`call_fn` changed {old!r} in `state`; change only its arrays.")
         return result[0]
 
     def get_config(self) -> Config:
@@ -157,7 +162,8 @@ class FlaxLayer(JaxLayer):
         if inspect.isclass(module) or not (hasattr(module, "init") and hasattr(module, "apply")):
             raise ValueError(f"`module` is {module!r}; pass an instance of `flax.linen.Module`.")
         self.module = module
-        self.method = method.__name__ if getattr(method, "__self__", None) is module else method
+        is_own = inspect.ismethod(method) and type(method.__self__) is type(module)
+        self.method = method.__name__ if is_own else method
         chosen = self.method or "__call__"
         function = getattr(module, chosen) if isinstance(chosen, str) else chosen
         self._takes_training = "training" in inspect.signature(function).parameters
