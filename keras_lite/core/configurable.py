@@ -14,6 +14,10 @@ from keras_lite.core.watch import Watched
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
+class NoConfig(TypeError, NotImplementedError):
+    """An argument cannot be saved, which an own `get_config` would mend."""
+
+
 @functools.lru_cache(maxsize=1024)
 def signature_of(method: Any) -> inspect.Signature:
     """The signature of a function defined in a class, without `self`."""
@@ -102,7 +106,7 @@ class Configurable(Watched):
         try:
             return serialization.serialize_keras_object(value)
         except TypeError as error:
-            raise TypeError(
+            raise NoConfig(
                 f"The argument `{name}` of {type(self).__name__} cannot be saved. {error}"
             ) from error
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from keras_lite import tree
 from keras_lite.core import masks, shapes, symbolic, traits
 from keras_lite.core.context import eagerly
+from keras_lite.core.logging import warn
 from keras_lite.core.serialization import copy_through_config
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.traits import Trait
@@ -138,10 +139,15 @@ def arguments_for(method: Callable[..., Any], given: dict[str, Shape], layer: La
         arguments.setdefault(named[0].name, next(iter(given.values()), None))
     for parameter in named:
         if parameter.name not in arguments and parameter.default is parameter.empty:
+            problem = (
+                f"{type(layer).__name__}.{method.__name__} has the parameter `{parameter.name}`, "
+                "which gets no shape; name it after an argument of `call`, plus `_shape`."
+            )
             if not parameter.name.endswith("_shape"):
-                raise ValueError(
-                    f"{type(layer).__name__}.{method.__name__} has the parameter "
-                    f"`{parameter.name}`; name it after an argument of `call`, plus `_shape`."
-                )
+                raise ValueError(problem)
+            taken = signature_of_bound(layer.call).parameters
+            is_open = any(p.kind is p.VAR_KEYWORD for p in taken.values())
+            if not is_open and parameter.name.removesuffix("_shape") not in taken:
+                warn(problem)
             arguments[parameter.name] = None
     return arguments

@@ -9,6 +9,7 @@ from typing import Any
 
 from keras_lite import tree
 from keras_lite.core import masks, shapes
+from keras_lite.core.arguments import BadArgument
 from keras_lite.core.configurable import signature_of
 from keras_lite.core.types import Shape
 
@@ -54,7 +55,7 @@ class Call:
         try:
             self.given = dict(signature.bind(*args, **self.kwargs).arguments)
         except TypeError as error:
-            raise TypeError(
+            raise BadArgument(
                 f"Layer '{layer.name}' cannot be called like this ({error}); its `call` takes "
                 f"({', '.join(self.parameters)})."
             ) from None

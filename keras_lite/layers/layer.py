@@ -24,7 +24,7 @@ from keras_lite.core import (
     tracebacks,
     traits,
 )
-from keras_lite.core.arguments import flag, no_more, unsupported
+from keras_lite.core.arguments import BadArgument, flag, no_more, unsupported
 from keras_lite.core.configurable import named_parameters
 from keras_lite.core.context import context, is_eager
 from keras_lite.core.frames import StatelessScope, paired
@@ -138,6 +138,8 @@ class Layer(Operation, Tracked):
         self.dtype_policy = dtype
         self.autocast = autocast
         self._trainable = flag("trainable", trainable)
+        if trainable is None:
+            warn(f"`trainable=None` freezes layer '{self.name}'; pass True or False.")
         if self._starts_built and not self._overrides_method("build"):
             self.built = True
 
@@ -272,7 +274,7 @@ class Layer(Operation, Tracked):
             or isinstance(args and args[0], str)
             or named[: len(args)].count(None) < len(args)
         ):
-            raise ValueError(
+            raise BadArgument(
                 "`add_weight` takes only shape, initializer and dtype by position, each once; "
                 "pass the rest by keyword, as in `add_weight(shape=(3,), name='w')`."
             )
@@ -535,7 +537,8 @@ class Layer(Operation, Tracked):
         `None` for unknown sizes. If `call` takes several tensors, an override may ask for the shape
         of each by its name plus `_shape`, as in `build(self, query_shape, value_shape)`.
         """
-        if not self._build_state.is_running and not self.built:
+        is_traceable = input_shape is not None and self._overrides_method("call")
+        if is_traceable and not self._build_state.is_running and not self.built:
             building.build_by_tracing(self, {"input_shape": input_shape})
         self.built = True
 
@@ -600,7 +603,8 @@ class Layer(Operation, Tracked):
             call.supply("training", training)
             mask = call.supply_masks()
             is_mixed = self.compute_dtype != self.variable_dtype
-            autocast = self.compute_dtype if is_mixed or context.autocast else None
+            casts = (is_mixed or context.autocast) and dtypes.is_float_dtype(self.compute_dtype)
+            autocast = self.compute_dtype if casts else None
             with context.using(layer=self, training=training, autocast=autocast):
                 with nullcontext() if self._runs_on_host else jax.named_scope(self.name):
                     outputs = unwrap(self._invoke_call(call))
@@ -651,7 +655,8 @@ class Layer(Operation, Tracked):
         for x in tree.flatten(outputs):
             if x is not None:
                 x = masks.blanked(x, masks.own_mask(x))
-                self.add_loss(self.activity_regularizer(x) / (x.shape[0] if x.ndim else 1))
+                rows = x.shape[0] if x.ndim and x.shape[0] != 0 else 1
+                self.add_loss(self.activity_regularizer(x) / rows)
 
     def stateless_call(
         self,

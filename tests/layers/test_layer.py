@@ -259,3 +259,61 @@ def test_beginners_mistakes_get_the_fix_in_the_first_line(mistake, fix):
     with pytest.raises((TypeError, ValueError)) as caught:
         mistake(keras.Input((3,)))
     assert fix in str(caught.value).splitlines()[0]
+
+
+def test_an_integer_layer_inside_a_mixed_one_reads_its_float_weights_whole():
+    class Outer(layers.Wrapper):
+        def call(self, x):
+            return self.layer(x)
+
+    class Offset(layers.Layer):
+        def call(self, x):
+            return self.offset.value
+
+    inner = Offset(dtype="int32")
+    inner.offset = keras.Variable(0.25)
+    assert Outer(inner, dtype="mixed_bfloat16")(X) == 0.25
+
+
+def test_an_empty_batch_costs_no_activity_penalty():
+    layer = layers.ReLU(activity_regularizer="l1")
+    layer(X[:0])
+    assert layer.losses == [0]
+
+
+def test_a_layer_that_only_holds_others_can_be_built():
+    holder = layers.Layer()
+    holder.inner = layers.Dense(1)
+    holder.build((None, 3))
+    assert holder.built and not holder.inner.built
+
+
+def test_likely_slips_in_a_layer_are_pointed_out():
+    class Misspelt(layers.Layer):
+        def build(self, x_shape, contxt_shape):
+            pass
+
+        def call(self, x, context):
+            return x
+
+    with pytest.warns(UserWarning, match="`contxt_shape`, which gets no shape"):
+        Misspelt()(X, X)
+    with pytest.warns(UserWarning, match="freezes"):
+        layers.Dense(1, trainable=None)
+
+
+def test_mistakes_can_be_caught_by_the_type_that_keras_gives_them():
+    with pytest.raises(TypeError, match="by keyword"):
+        Scale().add_weight((), "ones", None, False)
+    with pytest.raises(ValueError, match="cannot be called like this"):
+        Scale()(X, X)
+    with pytest.raises(NotImplementedError, match="`factor` of Scale cannot be saved"):
+        Scale(object()).get_config()
+
+
+def test_a_policy_alone_cannot_calibrate_a_built_layer():
+    layer = layers.Dense(2)
+    layer.build((None, 4))
+    with pytest.raises(ValueError, match="needs samples"):
+        layer.dtype_policy = "awq/4/2_from_float32"
+    assert layer.quantization_mode is None

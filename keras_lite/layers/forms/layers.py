@@ -233,6 +233,10 @@ class Quantizable(Adaptable):
         own = policy._for_path(self.path)
         held, mode = self._held_policy, own.quantization_mode
         if held is None and mode is not None and self.built:
+            if mode in ("gptq", "awq"):
+                raise ValueError(
+                    f"'{mode}' needs samples, not just a policy; call `Model.quantize`."
+                )
             with undone_on_error([self]):
                 self._store_policy(policy)
                 return self._convert()
