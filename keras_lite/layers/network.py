@@ -10,7 +10,7 @@ from keras_lite import tree
 from keras_lite.core import dtypes, masks, shapes, symbolic
 from keras_lite.core.context import context
 from keras_lite.core.graph import Graph
-from keras_lite.core.logging import warn
+from keras_lite.core.logging import warn_once
 from keras_lite.core.symbolic import KerasTensor, Node
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
@@ -79,12 +79,16 @@ class Network(Graph):
                 )
             if not missing:
                 if unused := [key for key in inputs if key not in keys]:
-                    warn(f"Model '{self.name}' has no inputs named {unused}; they are left out.")
+                    warn_once(
+                        self,
+                        f"Model '{self.name}' has no inputs named {unused}; they are left out.",
+                    )
                 inputs = [inputs.get(key) for key in keys]
-        elif isinstance(layout, dict) and list(layout) != sorted(layout):
-            warn(
-                f"Model '{self.name}' got a list, and takes it in the order {sorted(layout)}, not "
-                "in that of its dict of inputs; pass a dict."
+        elif isinstance(layout, dict) and len(layout) > 1 and tree.is_nested(inputs):
+            warn_once(
+                self,
+                f"Model '{self.name}' got a list, and takes it in the order {sorted(layout)}, that "
+                "of its sorted keys; pass a dict.",
             )
         flat = tree.flatten(inputs)
         if len(flat) != len(specs):

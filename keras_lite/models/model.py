@@ -21,7 +21,7 @@ from keras_lite.models import graph_config, persistence, quantization, summary
 from keras_lite.quantizers import QuantizationConfig, QuantizationReport
 from keras_lite.quantizers.configs import config_for
 from keras_lite.runtime import views
-from keras_lite.saving import configs, files
+from keras_lite.saving import configs, files, keras2
 from keras_lite.saving.files import FilePath
 from keras_lite.training import host
 from keras_lite.training.trainer import Trainer
@@ -376,6 +376,9 @@ class Model(Trainer):
         with serialization.session("reading"), registry.CustomObjectScope(custom_objects):
             if "input_layers" not in config:
                 return super().from_config(config)
+            nodes = (node for entry in config["layers"] for node in entry.get("inbound_nodes", ()))
+            if any(isinstance(node, list) for node in nodes):
+                config = keras2.upgrade({"class_name": "Functional", "config": config})["config"]
             with context.using(path=""):  # a graph's layers are built before anything holds it
                 inputs, outputs = graph_config.from_config(config)
             own = {k: v for k, v in config.items() if k not in _GRAPH_KEYS}

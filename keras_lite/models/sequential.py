@@ -153,8 +153,9 @@ class Sequential(Model):
         try:
             with context.using(layer=None, training=None):
                 self.build(given.batch_shape if given else shape)
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
-            # A layer needs real values, so there can be no graph. The row still runs on data.
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError, NotImplementedError):
+            # A layer needs real values or refuses to tell its shapes, so there can be no graph.
+            # The row still runs on data.
             if not is_eager() or symbolic.any_symbolic((x,), {}):
                 raise
             self._build_shapes, self.built = self._shapes_to_remember(call.shapes()), True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import html
 import io
 import math
@@ -12,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_lite.core import symbolic
+from keras_lite.core import symbolic, traits
 from keras_lite.core.logging import message
 from keras_lite.core.operation import OpCall
+from keras_lite.core.traits import Trait
 
 
 def _printable(text: str) -> str:
@@ -140,6 +142,11 @@ def _output_shape(layer: Any, nodes: list[Any]) -> str:
     found = {text(node.outputs) for node in nodes}
     if not found and (seen := getattr(layer, "_first_output_shapes", None)) is not None:
         return str(seen)
+    given = None if found else getattr(layer, "_build_shapes", None)
+    # A summary must not run the user's `call`, and a shape that cannot be had is no failure.
+    if given and (traits.has(layer, Trait.PURE) or layer._overrides_method("compute_output_shape")):
+        with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+            return str(layer.compute_output_shape(*given.values()))
     return "?" if not found else found.pop() if len(found) == 1 else "multiple"
 
 

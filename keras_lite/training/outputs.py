@@ -10,6 +10,12 @@ from keras_lite import tree
 Path = tuple[Any, ...]
 
 
+class UnknownOutput(ValueError, KeyError):
+    """Keras raises either, depending on how the outputs are nested."""
+
+    __str__ = ValueError.__str__
+
+
 def at(structure: Any, path: Path) -> Any:
     """The part of `structure` at `path`."""
     for key in path:
@@ -24,11 +30,15 @@ def _children(structure: Any) -> dict[Any, Any]:
     return dict(zip(getattr(structure, "_fields", range(len(structure))), structure))
 
 
-def _is_for_whole_and_parts(given: Any, layout: Any) -> bool:
+def _is_for_whole_and_parts(given: Any, layout: Any, path: Path) -> bool:
     """Whether `given` is like `[loss of both, (loss of one, loss of the other)]`, for a pair."""
-    is_flat = isinstance(layout, tuple) and not any(map(tree.is_nested, layout))
-    sizes = [len(item) for item in given if tree.is_nested(item)]
-    return is_flat and isinstance(given, list) and len(layout) in sizes
+    nests = [item for item in given if tree.is_nested(item)]
+    if isinstance(layout, dict):
+        return any(isinstance(item, dict) and item.keys() <= layout.keys() for item in nests)
+    if type(given) is type(layout) or any(map(tree.is_nested, layout)):
+        return False
+    # At the top, a list in a list holds several losses of one output.
+    return any(len(x) == len(layout) and (path or type(x) is type(layout)) for x in nests)
 
 
 class Outputs:
@@ -44,6 +54,8 @@ class Outputs:
 
     def label(self, path: Path, fallback: str) -> str:
         """What results of the output at `path` are logged under."""
+        if not path and len(self.paths) > 1:
+            return "_".join(self.label(part, fallback) for part in self.paths)
         if not path or isinstance(path[-1], int):
             path = (*path[:-1], self.names.get(path, fallback))
         return "/".join(map(str, path))
@@ -77,10 +89,10 @@ class Outputs:
                 else:
                     known = [k for k in children if isinstance(k, str)] or list(named)
                     fix = f"use one of {known}" if known else "pass a list in the outputs' order"
-                    raise ValueError(f"`{argument}` names the unknown output {key!r}; {fix}.")
+                    raise UnknownOutput(f"`{argument}` names the unknown output {key!r}; {fix}.")
         elif not tree.is_nested(given) or not tree.is_nested(layout):
             yield path, given
-        elif argument == "loss" and path and _is_for_whole_and_parts(given, layout):
+        elif argument.startswith("loss") and _is_for_whole_and_parts(given, layout, path):
             for item in given:
                 yield from self._descend(item, layout, path, argument)
         elif isinstance(layout, (list, tuple)) and len(given) == len(layout):

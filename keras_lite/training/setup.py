@@ -86,10 +86,18 @@ def _build_for_batch(model: Trainer, mode: str, batch: Any) -> None:
     elif y_pred is None:
         with Frame():  # which drops its effects
             y_pred = model(x)
-    if loss is not None:
+    if loss is not None and not _may_rearrange(model, mode, "compute_loss"):
         loss.build(y_pred)
-    if metrics is not None:
+    if metrics is not None and not _may_rearrange(model, mode, "compute_metrics"):
         metrics.build(y, y_pred)
+
+
+def _may_rearrange(model: Trainer, mode: str, hook: str) -> bool:
+    """Whether the user's `hook` may pass on other outputs, so that matching them has to wait.
+
+    A pure step of their own cannot wait, since it is handed the metrics' state.
+    """
+    return not (traits.method_has(model, hook, Trait.CONVENTIONAL) or _has_own_step(model, mode))
 
 
 def _symbolic_like(x: Any) -> Any:

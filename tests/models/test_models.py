@@ -151,3 +151,71 @@ def test_a_subclass_may_use_the_obvious_private_names():
     history = model.fit(x, x[:, :1], epochs=2, validation_split=0.5, verbose=0).history
     assert history["val_loss"][1] < history["val_loss"][0]
     np.testing.assert_allclose(model(x), model.predict(x, verbose=0), rtol=1e-6)
+
+
+def test_an_input_from_a_tensor_takes_the_arguments_that_agree_with_it():
+    for given in ({"batch_size": 5}, {"shape": (2,)}):
+        assert keras.Input(tensor=keras.KerasTensor((5, 2)), **given).shape == (5, 2)
+    with pytest.raises(ValueError, match="make the other arguments match"):
+        keras.Input(tensor=keras.KerasTensor((5, 2)), sparse=True)
+
+
+def test_a_sequential_runs_a_layer_that_refuses_to_tell_its_shape():
+    class Opaque(layers.Layer):
+        def call(self, x):
+            return x[:, :1]
+
+        def compute_output_shape(self, shape):
+            raise NotImplementedError
+
+    assert keras.Sequential([Opaque()])(X).tolist() == [[0], [3]]
+
+
+def test_from_config_reads_a_graph_of_keras_2():
+    def entry(kind, name, nodes, **config):
+        config["name"] = name
+        return {"class_name": kind, "name": name, "inbound_nodes": nodes, "config": config}
+
+    start = entry("InputLayer", "x", [], batch_input_shape=[None, 3])
+    end = entry("Dense", "y", [[["x", 0, 0, {}]]], units=7)
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]]}
+    assert keras.Model.from_config({"layers": [start, end], **ends}).output_shape == (None, 7)
+
+
+def test_the_summary_has_the_shapes_of_layers_that_were_built_but_not_called():
+    model, lines = keras.Model(), []
+    model.head = layers.Dense(9)
+    model.head.build((None, 6, 3))
+    model.summary(print_fn=lines.append)
+    assert "(None, 6, 9)" in lines[0]
+
+
+def test_one_loss_for_all_outputs_beside_one_for_each():
+    def gap(y, predicted):
+        return predicted["low"] - predicted["high"]
+
+    x = keras.Input((1,))
+    model = keras.Model(x, {"low": x * 1, "high": x * 3})
+    model.compile(loss=[gap, {"high": "mae"}], loss_weights=[10, {"high": 2}])
+    y = np.ones((2, 1))
+    logs = model.evaluate(y, {"low": y, "high": y}, return_dict=True, verbose=0)
+    assert logs == {"high_low_loss": -2, "high_loss": 2, "loss": -16}
+    model.compile(loss={"middle": "mae"})
+    with pytest.raises(KeyError, match=r"^`loss` names the unknown output 'middle'"):
+        model.evaluate(y, {"low": y, "high": y}, verbose=0)
+
+
+def test_losses_and_metrics_meet_the_outputs_that_an_override_passes_on():
+    class ScoresLast(keras.Model):
+        def call(self, x):
+            return x, 2 * x
+
+        def compute_loss(self, x, y, y_pred, sample_weight=None, training=True):
+            return super().compute_loss(x, y, y_pred[1])
+
+        def compute_metrics(self, x, y, y_pred, sample_weight=None):
+            return super().compute_metrics(x, y, y_pred[0])
+
+    model = ScoresLast()
+    model.compile(loss="mae", metrics=["mae"])
+    assert model.evaluate(X, 0 * X, return_dict=True, verbose=0) == {"loss": 5, "mae": 2.5}

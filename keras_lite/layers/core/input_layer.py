@@ -6,6 +6,7 @@ from typing import Any
 
 from keras_lite.core import dtypes, reclaim
 from keras_lite.core.arguments import no_more
+from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor, Node, standardize_shape
 from keras_lite.core.types import Config, DType, Shape
 from keras_lite.layers.layer import Layer
@@ -42,6 +43,8 @@ class InputLayer(Layer):
     ) -> None:
         reclaim.before_new_model()
         super().__init__(name=name)
+        if "input_shape" in kwargs:
+            warn("`input_shape` is Keras 2's name for an InputLayer's `shape`; rename it.")
         shape = kwargs.pop("input_shape", shape)
         batch_shape = kwargs.pop("batch_input_shape", batch_shape)
         no_more("InputLayer", kwargs)
@@ -50,6 +53,10 @@ class InputLayer(Layer):
                 raise ValueError(f"`tensor` is a {type(input_tensor).__name__}; use a KerasTensor.")
             if shape is None and batch_shape is None:
                 batch_shape = input_tensor.shape
+                if batch_size is not None:
+                    batch_shape, batch_size = (batch_size, *batch_shape[1:]), None
+            elif shape is not None and batch_size is None:
+                batch_size = input_tensor.shape[0]
             dtype, sparse = dtype or input_tensor.dtype, sparse or input_tensor.sparse
         if (shape is None) == (batch_shape is None) or (shape is None and batch_size is not None):
             raise ValueError("An input needs either `shape` or `batch_shape`; pass exactly one.")
@@ -58,9 +65,10 @@ class InputLayer(Layer):
         self.sparse, self.ragged, self.optional = bool(sparse), bool(ragged), optional
         tensor = KerasTensor(self.batch_shape, dtype, self.sparse, self.ragged, name=name)
         if input_tensor is not None:
-            if (input_tensor.shape, input_tensor.dtype) != (tensor.shape, tensor.dtype):
-                raise ValueError(f"`tensor` is {input_tensor}; make `shape` and `dtype` match it.")
+            differs = (input_tensor.shape, input_tensor.dtype) != (tensor.shape, tensor.dtype)
             tensor = input_tensor if input_tensor._node is None else tensor
+            if differs or tensor.sparse != self.sparse:
+                raise ValueError(f"`tensor` is {input_tensor}; make the other arguments match it.")
         Node(self, (), {}, tensor)
         self.built = True
 
@@ -71,6 +79,9 @@ class InputLayer(Layer):
     def dtype(self) -> str:
         """The dtype of the input."""
         return self._dtype
+
+    def call(self) -> None:
+        """Nothing: a model puts its data in the place of this layer's `output`."""
 
     def _base_config(self) -> Config:
         return {}
