@@ -33,7 +33,7 @@ def positive_int(name: str, value: Any, most: float = float("inf")) -> int:
     `most` is for sizes that allocate memory other than weights: a saved config can ask for any.
     """
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) <= 0:
-        raise ValueError(f"`{name}` is {value!r}; use a positive integer.")
+        raise BadArgument(f"`{name}` is {value!r}; use a positive integer.")
     return in_range(name, int(value), 1, most)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 from typing import Any
 
 import jax.numpy as jnp
@@ -51,6 +52,14 @@ def _below_one(rate: float) -> float:
     return rate
 
 
+def _checked_noise_shape(shape: Shape) -> Shape:
+    """Sizes that are no plain numbers pass, since a trace has symbolic ones."""
+    sizes = tuple(shape) if hasattr(shape, "__iter__") else (0,)
+    if any(isinstance(n, (str, float)) or (isinstance(n, Integral) and int(n) < 1) for n in sizes):
+        raise ValueError(f"`noise_shape` is {shape!r}; use a tuple of positive integers and Nones.")
+    return sizes
+
+
 class Dropout(_Noise):
     """In training, zeroes a random share of its input, which works against overfitting.
 
@@ -75,7 +84,7 @@ class Dropout(_Noise):
         self, rate: float, noise_shape: Shape = None, seed: int | None = None, **kwargs: Any
     ) -> None:
         super().__init__(rate, seed, **kwargs)
-        self.noise_shape = None if noise_shape is None else tuple(noise_shape)
+        self.noise_shape = None if noise_shape is None else _checked_noise_shape(noise_shape)
 
     def _perturb(self, x: Tensor) -> Tensor:
         return random.dropout(x, self.rate, self.noise_shape, self.seed_generator)

@@ -55,3 +55,9 @@ def test_spectral_normalization_brings_the_largest_singular_value_to_one():
 def test_bad_input_is_explained(make, message):
     with pytest.raises(ValueError, match=message):
         make()(keras.Input((None, 6)))
+
+
+@pytest.mark.parametrize("bounds", [{"rmin": 2, "rmax": 1.5}, {"dmax": -0.1}])
+def test_renorm_bounds_that_nothing_meets_are_refused(bounds):
+    with pytest.raises(ValueError, match="no correction can meet"):
+        layers.BatchNormalization(renorm=True, renorm_clipping=bounds)

@@ -135,3 +135,11 @@ def test_the_halves_of_a_saved_bidirectional_have_the_ids_that_keras_needs():
     model = keras.Sequential([keras.Input((2, 1)), layers.Bidirectional(layers.SimpleRNN(1))])
     config = json.loads(model.to_json())["config"]["layers"][-1]["config"]
     assert config["layer"]["shared_object_id"] != config["backward_layer"]["shared_object_id"]
+
+
+def test_directions_of_unequal_width_cannot_be_added():
+    backward = layers.SimpleRNN(np.int32(4), go_backwards=True)
+    assert type(backward.units) is int
+    layer = layers.Bidirectional(layers.SimpleRNN(2), "sum", backward_layer=backward)
+    with pytest.raises(ValueError, match=r"widths \(2, 4\)"):
+        layer(keras.Input((3, 1)))

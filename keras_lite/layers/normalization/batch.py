@@ -73,6 +73,12 @@ class BatchNormalization(ScaledNormalization):
         self.renorm_clipping = (renorm_clipping or {}) if renorm else renorm_clipping
         for key in renorm_clipping or ():
             one_of("a key of renorm_clipping", key, ("rmin", "rmax", "dmax"))
+        bounds = {k: v for k, v in (renorm_clipping or {}).items() if renorm and v is not None}
+        if bounds.get("rmin", 0) > bounds.get("rmax", jnp.inf) or bounds.get("dmax", 0) < 0:
+            raise ValueError(
+                f"`renorm_clipping` is {renorm_clipping}, which no correction can meet; keep "
+                '"rmax" at least "rmin", and "dmax" at least 0.'
+            )
 
     def build(self, input_shape: Shape) -> None:
         shape = sizes_along([self.axis], input_shape, self.name)

@@ -136,6 +136,12 @@ class Bidirectional(Recurrent):
         backward = jnp.flip(backward, 1) if self.return_sequences else backward
         if self.merge_mode is None:
             return forward, backward, *states, *more
+        widths = forward.shape[-1], backward.shape[-1]
+        if self.merge_mode != "concat" and len(set(widths) - {1}) > 1:
+            raise ValueError(
+                f"Layer '{self.name}' cannot merge outputs of the widths {widths} by "
+                f'"{self.merge_mode}"; give both layers the same `units`, or use "concat".'
+            )
         merged = _MERGES[self.merge_mode](forward, backward)
         return (merged, *states, *more) if self.return_state else merged
 

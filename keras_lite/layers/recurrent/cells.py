@@ -68,7 +68,7 @@ class GatedCell(WeightedLayer):
                 self._set_options(**{name: value})
             else:
                 setattr(self, name, in_range(name, value, 0, 1) if "dropout" in name else value)
-        self.output_size = positive_int("units", self.units)
+        self.units = self.output_size = positive_int("units", self.units)
         self.state_size = [self.units] * 2 if self._kind == "lstm" else self.units
         if not self._seeds_dropout_first:
             self.seed_generator = SeedGenerator(self.seed)
