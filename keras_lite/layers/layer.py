@@ -97,6 +97,8 @@ class Layer(Operation, Tracked):
     _compiles_whole = True
     #: True for layers that have nothing to build, and that Keras counts as built from the start.
     _starts_built = False
+    #: True for layers whose output is sparse if all their inputs are. A trace only has dense ones.
+    _keeps_sparse = False
     #: Keras's switch, which keras-hub sets: if False, `call` gets its arguments as they are given.
     _convert_input_args = True
     _build_state: building.BuildState
@@ -750,9 +752,14 @@ class Layer(Operation, Tracked):
             call = self._bind_and_build(args, kwargs)
             call.supply_masks()
             if not self._overrides_method("compute_output_spec"):
-                return self.compute_output_spec(*args, **kwargs)
-            outputs = self.compute_output_spec(*call.args, **call.kwargs)
-            return building.with_symbolic_masks(self, call, outputs)
+                outputs = self.compute_output_spec(*args, **kwargs)
+            else:
+                outputs = self.compute_output_spec(*call.args, **call.kwargs)
+                outputs = building.with_symbolic_masks(self, call, outputs)
+            if self._keeps_sparse and all(x.sparse for x in symbolic.tensors_in((args, kwargs))):
+                for output in symbolic.tensors_in(outputs):
+                    output.sparse = True
+            return outputs
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         """The outputs for symbolic arguments: from `compute_output_shape`, or else by tracing."""

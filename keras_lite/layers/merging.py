@@ -11,13 +11,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core import logits, masks, quirks, settings
+from keras_lite import ops
+from keras_lite.core import masks, quirks, settings
 from keras_lite.core.arguments import int_tuple
 from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
+from keras_lite.core.tensors import is_sparse, to_dense
 from keras_lite.core.types import Tensor, Tensors
+from keras_lite.core.variable import unwrap
 from keras_lite.layers.call import Call
 from keras_lite.layers.layer import Layer
+from keras_lite.ops import sparse
 
 __all__ = [
     "Add", "Average", "Concatenate", "Dot", "Maximum", "Minimum", "Multiply", "Subtract", "add",
@@ -36,6 +40,7 @@ def _union(each: list[Tensor | None]) -> Tensor | None:
 class _Merge(Layer):
     #: How many inputs the layer takes, if not any number.
     _count: int | None = None
+    _keeps_sparse = True
     _fix_for_mask = "give every input a mask, or pass `mask=` to those layers"
     _subject_to = Quirk.MERGE_IGNORES_MASK | Quirk.MERGE_DROPS_MASK | Quirk.MERGE_INTERSECTS_MASKS
 
@@ -55,12 +60,21 @@ class _Merge(Layer):
         return self._merge(list(inputs))
 
     def compute_mask(self, inputs: Tensors, mask: Any = None) -> Tensor | None:
-        given = [m for m in mask or () if m is not None]
+        if mask is None:
+            return None
+        if not all(isinstance(x, (list, tuple)) for x in (inputs, mask)) or len(mask) != len(
+            inputs
+        ):
+            raise ValueError(
+                f"Layer '{self.name}' needs a list of inputs and a list of as many masks; give "
+                "None for an input that has no mask."
+            )
+        given = [m for m in mask if m is not None]
         if not given or quirks.keeps(self, Quirk.MERGE_DROPS_MASK):
             return None
         is_one_mask = all(m is given[0] for m in mask)
         everywhere = not is_one_mask and quirks.keeps(self, Quirk.MERGE_INTERSECTS_MASKS)
-        return self._merged_mask(inputs, list(mask), everywhere)
+        return self._merged_mask(inputs, unwrap(list(mask)), everywhere)
 
     def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor | None:
         """The steps that count in any input or, with `everywhere`, in all."""
@@ -95,7 +109,8 @@ class _Elementwise(_Merge):
         ndim = max(x.ndim for x in inputs)
 
         def align(x: Tensor) -> Tensor:
-            return x.reshape(x.shape[:1] + (1,) * (ndim - x.ndim) + x.shape[1:])
+            added = (1,) * (ndim - x.ndim)
+            return x.reshape(x.shape[:1] + added + x.shape[1:]) if added else x
 
         values = [align(x) for x in inputs]
         if any(len(set(sizes) - {1}) > 1 for sizes in zip(*(x.shape for x in values))):
@@ -104,12 +119,14 @@ class _Elementwise(_Merge):
         if not is_masked or quirks.keeps(self, Quirk.MERGE_IGNORES_MASK):
             return values, [None] * len(values)
         found = [(masks.get_mask(x), x.ndim) for x in inputs]
-        return values, [
-            m if m is None else align(masks.leading(m, n)).astype(bool) for m, n in found
-        ]
+        each = [m if m is None else align(masks.leading(m, n)).astype(bool) for m, n in found]
+        return list(map(to_dense, values)), each
+
+    def _pair(self, a: Tensor, b: Tensor) -> Tensor:
+        return sparse.union(self._combine, a, b)
 
     def _merge(self, inputs: list[Tensor]) -> Tensor:
-        return functools.reduce(self._combine, self._aligned(inputs)[0])
+        return functools.reduce(self._pair, self._aligned(inputs)[0])
 
 
 class Add(_Elementwise):
@@ -117,6 +134,7 @@ class Add(_Elementwise):
 
     On each axis, their sizes must be equal or 1. An input with fewer axes than the others gains
     them right after its batch axis. A step of the result is masked only if every input masks it.
+    The result is sparse if all inputs are, and have one shape.
 
     >>> print(layers.Add()([np.array([[1.0, 2.0]]), np.array([[10.0, 20.0]])]))
     [[11. 22.]]
@@ -134,8 +152,10 @@ class Subtract(_Elementwise):
 class Average(_Elementwise):
     """The elementwise mean of a list of tensors. Shapes and masks are as in `Add`."""
 
+    _combine = staticmethod(operator.add)
+
     def _merge(self, inputs: list[Tensor]) -> Tensor:
-        return functools.reduce(operator.add, self._aligned(inputs)[0]) / len(inputs)
+        return sparse.map_values(lambda total: total / len(inputs), super()._merge(inputs))
 
 
 class Multiply(_Elementwise):
@@ -144,14 +164,14 @@ class Multiply(_Elementwise):
     Masked steps are left out, and give 0 if all inputs mask them.
     """
 
-    _skips_masked = True
+    _combine, _skips_masked = staticmethod(operator.mul), True
 
     def _merge(self, inputs: list[Tensor]) -> Tensor:
         values, each = self._aligned(inputs)
         factors = [
             x if m is None else jnp.where(m, x, x.dtype.type(1)) for x, m in zip(values, each)
         ]
-        product, counted = functools.reduce(operator.mul, factors), _union(each)
+        product, counted = functools.reduce(self._pair, factors), _union(each)
         return product if counted is None else jnp.where(counted, product, product.dtype.type(0))
 
 
@@ -161,7 +181,7 @@ class _Extreme(_Elementwise):
     def _merge(self, inputs: list[Tensor]) -> Tensor:
         (best, counted), *others = zip(*self._aligned(inputs))
         for x, mask in others:
-            merged = self._combine(best, x)
+            merged = self._pair(best, x)
             merged = merged if counted is None else jnp.where(counted, merged, x)
             best = merged if mask is None else jnp.where(mask, merged, best)
             counted = _union([counted, mask])
@@ -206,18 +226,20 @@ class Concatenate(_Merge):
         axis = self.axis % ndim
         if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in inputs}) > 1:
             raise self._misfit(inputs, f"make them equal on all axes but {self.axis}")
-        return logits.moved(lambda *xs: jnp.concatenate(xs, axis), *inputs)
+        return ops.concatenate(inputs, axis)
 
     def _loses_mask(self, inputs: Tensors) -> bool:
         is_along_features = self.axis % inputs[0].ndim == inputs[0].ndim - 1
         return is_along_features and super()._loses_mask(inputs)
 
     def _merged_mask(self, inputs: Tensors, each: list[Any], everywhere: bool) -> Tensor:
-        spread = [
-            jnp.broadcast_to(True if m is None else masks.leading(m, x.ndim), x.shape)
-            for x, m in zip(inputs, each)
-        ]
-        return (jnp.all if everywhere else jnp.any)(jnp.concatenate(spread, self.axis), -1)
+        def spread(x: Tensor, mask: Tensor | None) -> Tensor:
+            mask = masks.leading(jnp.array(True) if mask is None else mask, x.ndim)
+            shape = [own if n is None else n for own, n in zip(mask.shape, x.shape)]
+            return jnp.broadcast_to(mask, shape)
+
+        joined = jnp.concatenate(list(map(spread, inputs, each)), self.axis)
+        return (jnp.all if everywhere else jnp.any)(joined, -1)
 
 
 class Dot(_Merge):
@@ -249,10 +271,13 @@ class Dot(_Merge):
             raise self._misfit(inputs, f"use `axes` after the batch axis, not {self.axes}")
         if len({(x.shape[0], x.shape[axis]) for x, axis in zip(inputs, axes)}) > 1:
             raise self._misfit(inputs, f"make them equal on the axes 0 and {self.axes}")
-        inputs = list(map(self._without_masked, inputs, axes))
-        a, b = map(_unit, inputs, axes) if self.normalize else inputs
+        values = list(map(self._without_masked, map(to_dense, inputs), axes))
+        a, b = map(_unit, values, axes) if self.normalize else values
         product = jax.vmap(lambda u, v: jnp.tensordot(u, v, (axes[0] - 1, axes[1] - 1)))(a, b)
-        return product[:, None] if product.ndim == 1 else product
+        product = product[:, None] if product.ndim == 1 else product
+        if all(map(is_sparse, inputs)):
+            return sparse.library().BCOO.fromdense(product, nse=product.size)
+        return product
 
     def _without_masked(self, x: Tensor, axis: int) -> Tensor:
         mask = masks.own_mask(x)

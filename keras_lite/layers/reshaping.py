@@ -13,6 +13,7 @@ from keras_lite import ops
 from keras_lite.core import logits, settings
 from keras_lite.core.arguments import int_tuple, one_of, positive_int
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.tensors import is_sparse
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.kernels.conv import zero_padded
 from keras_lite.layers.input_spec import InputSpec
@@ -36,6 +37,8 @@ class Flatten(Layer):
     (2, 48)
     """
 
+    _keeps_sparse = True
+
     def __init__(self, data_format: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.data_format = settings.resolve_data_format(data_format)
@@ -43,13 +46,14 @@ class Flatten(Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         if self.data_format == "channels_first" and inputs.ndim > 1:
-            inputs = ops.moveaxis(inputs, 1, -1)
+            inputs = ops.transpose(inputs, (0, *range(2, inputs.ndim), 1))
         return _reshaped(inputs, (math.prod(inputs.shape[1:]),))
 
 
 def _reshaped(x: Tensor, sample_shape: Shape) -> Tensor:
     """A new object even if the shape stays, so that the input's mask never comes along."""
-    result = x.copy() if x.shape[1:] == sample_shape else x.reshape((x.shape[0], *sample_shape))
+    is_same = x.shape[1:] == sample_shape and not is_sparse(x)
+    result = x.copy() if is_same else x.reshape((x.shape[0], *sample_shape))
     return logits.pass_on(x, result)
 
 
@@ -64,7 +68,7 @@ class Reshape(Layer):
     (2, 3, 4)
     """
 
-    _starts_built = True
+    _starts_built = _keeps_sparse = True
 
     def __init__(self, target_shape: Shape, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -110,6 +114,8 @@ class Permute(Layer):
         dims: The input's axes in their new order, counted from 1. `(2, 1)` swaps the steps and the
             features of sequences.
     """
+
+    _keeps_sparse = True
 
     def __init__(self, dims: Shape, **kwargs: Any) -> None:
         super().__init__(**kwargs)

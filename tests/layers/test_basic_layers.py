@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import sparse
 
 import keras_lite as keras
 from keras_lite import layers
@@ -143,3 +144,45 @@ def test_shapes_of_unknown_size():
 def test_errors(attempt, words):
     with pytest.raises(ValueError, match=words):
         attempt()
+
+
+@pytest.mark.parametrize(
+    ("layer", "count"),
+    [
+        (layers.Minimum(), 2),
+        (layers.Average(), 3),
+        (layers.Concatenate(1), 2),
+        (layers.Dot(1, normalize=True), 2),
+        (layers.Flatten("channels_first"), 1),
+        (layers.Reshape((3, 2)), 1),
+    ],
+)
+def test_sparse_inputs_give_the_same_values_and_stay_sparse(layer, count):
+    def call(inputs):
+        return layer(inputs if count > 1 else inputs[0])
+
+    dense = [np.float32([[[0, -4], [7, 0], [0, n]]]) * (1 - 2 * n) for n in range(count)]
+    found = jax.jit(lambda xs: call([sparse.BCOO.fromdense(x, nse=3) for x in xs]))(dense)
+    np.testing.assert_allclose(found.todense(), call(dense), rtol=1e-6)
+    assert call([keras.Input((3, 2), sparse=True) for _ in dense]).sparse
+    assert not call([keras.Input((3, 2), sparse=n > 0) for n in range(count)]).sparse
+
+
+def test_a_merge_wants_one_mask_for_each_input():
+    inputs, mask = [ones(1, 2, 1)] * 2, np.array([[True, False]])
+    with pytest.raises(ValueError, match="as many masks"):
+        layers.Add().compute_mask(inputs, [mask])
+    held = keras.Variable(mask, trainable=False)
+    assert layers.Add().compute_mask(inputs, [held, held]).tolist() == mask.tolist()
+
+
+@pytest.mark.parametrize("shape", [4, (None, -1), (0.5,)])
+def test_a_noise_shape_that_no_input_fits_is_refused_at_once(shape):
+    with pytest.raises(ValueError, match="`noise_shape`"):
+        layers.AlphaDropout(0.1, shape)
+
+
+@pytest.mark.parametrize("kind", [TypeError, ValueError])
+def test_a_count_that_is_no_integer_is_either_error(kind):
+    with pytest.raises(kind, match="positive integer"):
+        layers.RepeatVector(None)
