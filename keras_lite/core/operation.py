@@ -12,8 +12,10 @@ import jax
 from keras_lite import tree
 from keras_lite.core import masks, naming, shapes, symbolic, tracebacks
 from keras_lite.core.configurable import Configurable
+from keras_lite.core.dtypes import is_float_dtype
+from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor, Node
-from keras_lite.core.tensors import to_dense, to_tensor
+from keras_lite.core.tensors import to_dense, to_sparse, to_tensor
 from keras_lite.core.traits import Trait, declares
 from keras_lite.core.types import Config, Tensor
 from keras_lite.core.variable import unwrap
@@ -111,6 +113,10 @@ class MaskOf(Operation):
         return masks.get_mask(x)
 
 
+class Misfit(ValueError, TypeError, IndexError):
+    """Arguments that an op cannot take: a ValueError in Keras, and one of the others in JAX."""
+
+
 class OpCall(Operation):
     """A use of an op in a graph. Its operands are the node's arguments; the rest is `config`."""
 
@@ -122,11 +128,41 @@ class OpCall(Operation):
         return self._apply(self.function, args, kwargs)
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._infer(self._with_integers(args), kwargs)
+        except (TypeError, IndexError) as error:
+            if type(error) not in (TypeError, IndexError):
+                raise
+            raise Misfit(*error.args).with_traceback(error.__traceback__) from None
+
+    def _with_integers(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """As in Keras, floats in the place of integers fail only when the graph runs on floats."""
+        result = list(args)
+        for position, (name, x) in enumerate(zip(self.function.operands, args)):
+            is_float = isinstance(x, KerasTensor) and is_float_dtype(x.dtype)
+            if is_float and name in self.function.integers:
+                warn(
+                    f"`{self.function.__name__}` takes integers as `{name}`, not {x.dtype}; use "
+                    '`ops.cast`, or an `Input` with `dtype="int32"`.'
+                )
+                result[position] = KerasTensor(x.shape, "int32", x.sparse)
+        return tuple(result)
+
+    def _infer(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.function.spec is not None:
             outputs = self._apply(self.function.spec, args, kwargs)
             if outputs is not NotImplemented:
                 return outputs
-        return shapes.infer(self.call, *args, **kwargs)
+        tensors = list(symbolic.tensors_in((args, kwargs)))
+        if not (self.function.sparse and any(tensor.sparse for tensor in tensors)):
+            return shapes.infer(self.call, *args, **kwargs)
+
+        def on_sparse(*arrays: Tensor) -> Any:
+            given = {id(t): to_sparse(x, 1) if t.sparse else x for t, x in zip(tensors, arrays)}
+            operands, options = symbolic.substitute((args, kwargs), lambda t: given[id(t)])
+            return self.call(*operands, **options)
+
+        return shapes.infer(on_sparse, *tensors)
 
     def _apply(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         signature, operands = inspect.signature(self.function), self.function.operands
@@ -187,7 +223,11 @@ def _converter(annotation: Any, sparse: bool) -> Callable[[Any], Any] | None:
 def op(function: F) -> F: ...
 @overload
 def op(
-    *, operands: tuple[str, ...] | None = None, spec: Any = None, sparse: bool = False
+    *,
+    operands: tuple[str, ...] | None = None,
+    spec: Any = None,
+    sparse: bool = False,
+    integers: tuple[str, ...] = (),
 ) -> Callable[[F], F]: ...
 def op(
     function: Any = None,
@@ -195,6 +235,7 @@ def op(
     operands: tuple[str, ...] | None = None,
     spec: Any = None,
     sparse: bool = False,
+    integers: tuple[str, ...] = (),
 ) -> Any:
     """Make a plain JAX function an op: it records a node on symbolic tensors, and else runs.
 
@@ -202,9 +243,10 @@ def op(
     others Variables are unwrapped. Those two and `Operand` are the node's arguments in a saved
     graph and the rest is its config, unless `operands` names them. `spec` takes the op's own
     arguments and returns symbolic outputs, or NotImplemented to have them traced after all.
+    `integers` names the operands that cannot be floats.
     """
     if function is None:
-        return functools.partial(op, operands=operands, spec=spec, sparse=sparse)
+        return functools.partial(op, operands=operands, spec=spec, sparse=sparse, integers=integers)
     parameters = inspect.signature(function).parameters.values()
     names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
     star = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "")
@@ -226,6 +268,8 @@ def op(
     vars(run).update(
         operands=operands or tuple(name for name, convert in declared.items() if convert),
         spec=spec,
+        sparse=sparse,
+        integers=integers,
     )
     # Short names can clash between namespaces; the first, from `ops` itself, serves operators.
     symbolic.OPS.setdefault(function.__name__, run)

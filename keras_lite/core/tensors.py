@@ -65,6 +65,13 @@ def to_dense(x: Tensor) -> Tensor:
     return x.todense() if is_sparse(x) else x
 
 
+def to_sparse(x: Tensor, entries: int | None = None, dense_axes: int = 0) -> Tensor:
+    """A dense `x` as a sparse array, with room for `entries`, which compiled code has to give."""
+    from jax.experimental.sparse import BCOO
+
+    return BCOO.fromdense(x, nse=entries, n_dense=dense_axes)
+
+
 def to_numpy(x: Any) -> np.ndarray:
     """A copy of `x` as a NumPy array."""
     x = to_dense(unwrap(x))

@@ -8,9 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite.core import shapes
 from keras_lite.core.arguments import one_of, positive_int
 from keras_lite.core.dtypes import is_float_dtype
 from keras_lite.core.operation import op
+from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor, Tensors
 
@@ -121,7 +123,14 @@ def stft(
     return rfft(extract_sequences(x, fft_length, sequence_stride) * weights)
 
 
-@op
+def _istft_spec(x: Any, *settings: Any) -> Any:
+    """An unknown number of windows is taken to be enough for `length`."""
+    signal, length = shapes.infer(istft, x, *settings), settings[3]
+    *batch, samples = signal.shape
+    return KerasTensor((*batch, length if samples is None else samples), signal.dtype)
+
+
+@op(spec=_istft_spec)
 def istft(
     x: Tensors,
     sequence_length: int,

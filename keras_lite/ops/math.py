@@ -94,7 +94,7 @@ def top_k(x: Tensor, k: int, sorted: bool = True, is_stable: bool = True) -> tup
     return values, indices
 
 
-@op
+@op(integers=("targets",))
 def in_top_k(targets: Tensor, predictions: Tensor, k: int) -> Tensor:
     """Whether fewer than `k` classes score higher than each target class. NaN gives False.
 

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from jax.experimental.sparse import BCOO
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_lite as keras
@@ -28,6 +29,11 @@ X = np.float32([[1, -2, 3], [-4, 5, -6]])
         (lambda x: ops.bincount(ops.argmax(x, 1), x[:, 0]), [(None,)]),
         (lambda x: ops.clip(x, -x, 2), [(None, 3)]),
         (lambda x: ops.unstack(x, num=2), [(3,), (3,)]),
+        (lambda x: ops.repeat(x, [4, 1], axis=0), [(None, 3)]),
+        (lambda x: ops.einsum("ab,->ba", x, 0.5), [(3, None)]),
+        (lambda x: ops.reshape(x, (None, 1, 3)), [(None, 1, 3)]),
+        (lambda x: ops.reshape(x, ops.argmax(x[:, 1:], 0) + 2)[0], [(None,)]),
+        (lambda x: ops.split(ops.tile(x, (11, 1)), 11)[:1], [(None, 3)]),
     ],
 )
 def test_graphs_give_what_direct_calls_give(function, shapes):
@@ -50,7 +56,9 @@ def test_a_list_and_a_tuple_stay_different_keys_in_a_config():
     ("call", "message"),
     [
         (lambda: ops.zeros((None, 2)), "unknown size; use `ops.zeros_like`"),
-        (lambda: ops.reshape(keras.Input((4,)), (None, 2)), "write -1"),
+        (lambda: ops.reshape(keras.Input((4,)), (None, -1)), "write -1"),
+        (lambda: ops.reshape(X, (3, -2)), "write -1"),
+        (lambda: ops.histogram(X, range=(2, -2)), "lowest, highest"),
         (lambda: ops.unstack(keras.Input((4,))), "pass `num`"),
         (lambda: ops.unstack(X, num=5), "has 2 slices"),
         (lambda: ops.pad(X, 1, "reflect", 2.0), "no meaning in mode 'reflect'"),
@@ -72,6 +80,44 @@ def test_a_list_and_a_tuple_stay_different_keys_in_a_config():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [(lambda x: x @ x, TypeError), (lambda x: ops.swapaxes(x, 0, -7), IndexError)],
+)
+def test_a_misfit_in_a_graph_is_a_value_error_as_well(call, kind):
+    with pytest.raises(ValueError) as caught:
+        call(keras.KerasTensor((6, 2)))
+    assert isinstance(caught.value, kind)
+
+
+def test_a_graph_warns_of_what_will_go_wrong_when_it_runs():
+    rows = keras.KerasTensor((None,))
+    with pytest.warns(UserWarning, match="`take` takes integers as `indices`, not float32"):
+        picked = ops.take(X, rows, axis=0)
+    assert_array_equal(keras.Function(rows, picked)(np.int32([1])), X[[1]])
+    with pytest.warns(UserWarning, match="index -4 reads the end of an axis of size 3"):
+        picked[None, ..., -4]
+
+
+def test_a_graph_knows_which_results_are_sparse():
+    x, dense = keras.KerasTensor((None, 3), sparse=True), keras.KerasTensor((4, 3))
+    outputs = [-x, x * dense, x + dense, ops.exp(x), ops.digitize(x, [1]), ops.digitize(x, [-1])]
+    assert [y.sparse for y in outputs] == [True, True, False, False, True, False]
+
+
+def test_sparse_rows_stay_rows_and_their_gaps_divide_like_zeros():
+    x = BCOO((X[:1], np.int32([[1]])), shape=(2, 3))
+    doubled, divided = jax.jit(lambda x: ops.add(x, x))(x), ops.divide(x, [2.0, 0.0, 1.0])
+    assert doubled.n_dense == divided.n_dense == 1
+    assert_array_equal(doubled.todense(), [[0, 0, 0], [2, -4, 6]])
+    assert_array_equal(divided.todense(), [[0, np.nan, 0], [0.5, -np.inf, 3]])
+
+
+def test_only_stored_ids_are_counted():
+    ids = BCOO((np.int32([2, 0]), np.int32([[1], [4]])), shape=(9,))
+    assert ops.bincount(ids).todense().tolist() == [1, 0, 1]
 
 
 def test_variables_are_operands():

@@ -115,13 +115,13 @@ def copysign(x1: Tensor, x2: Tensor) -> Tensor:
     return jnp.copysign(*as_floats(x1, x2))
 
 
-@op
+@op(integers=("x1", "x2"))
 def gcd(x1: Tensor, x2: Tensor) -> Tensor:
     """The greatest common divisor."""
     return jnp.gcd(x1, x2)
 
 
-@op
+@op(integers=("x1", "x2"))
 def lcm(x1: Tensor, x2: Tensor) -> Tensor:
     """The least common multiple."""
     return jnp.lcm(x1, x2)
@@ -139,7 +139,7 @@ def hypot(x1: Tensor, x2: Tensor) -> Tensor:
     return jnp.hypot(*as_floats(x1, x2))
 
 
-@op
+@op(integers=("x2",))
 def ldexp(x1: Tensor, x2: Tensor) -> Tensor:
     """`x1 * 2 ** x2`, for integers `x2`."""
     return jnp.ldexp(x1, x2)
@@ -217,43 +217,43 @@ def logical_xor(x1: Tensor, x2: Tensor) -> Tensor:
     return jnp.logical_xor(x1, x2)
 
 
-@op
+@op(integers=("x", "y"))
 def bitwise_and(x: Tensor, y: Tensor) -> Tensor:
     """`x & y`."""
     return jnp.bitwise_and(x, y)
 
 
-@op
+@op(integers=("x", "y"))
 def bitwise_or(x: Tensor, y: Tensor) -> Tensor:
     """The bits that are set in `x` or in `y`."""
     return jnp.bitwise_or(x, y)
 
 
-@op
+@op(integers=("x", "y"))
 def bitwise_xor(x: Tensor, y: Tensor) -> Tensor:
     """`x ^ y`."""
     return jnp.bitwise_xor(x, y)
 
 
-@op
+@op(integers=("x", "y"))
 def left_shift(x: Tensor, y: Tensor) -> Tensor:
     """`x << y`."""
     return jnp.left_shift(x, y)
 
 
-@op
+@op(integers=("x", "y"))
 def right_shift(x: Tensor, y: Tensor) -> Tensor:
     """`x >> y`."""
     return jnp.right_shift(x, y)
 
 
-@op
+@op(integers=("x", "y"))
 def bitwise_left_shift(x: Tensor, y: Tensor) -> Tensor:
     """`x << y`, like `left_shift`."""
     return jnp.bitwise_left_shift(x, y)
 
 
-@op
+@op(integers=("x", "y"))
 def bitwise_right_shift(x: Tensor, y: Tensor) -> Tensor:
     """`x >> y`, like `right_shift`."""
     return jnp.bitwise_right_shift(x, y)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from keras_lite.core import logits
 from keras_lite.core.operation import op
+from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.tensors import is_sparse, to_dense
 from keras_lite.core.types import Tensor, Tensors
 from keras_lite.ops import sparse
@@ -72,7 +73,15 @@ def column_stack(xs: Tensors) -> Tensor:
     return jnp.column_stack(xs)
 
 
-@op
+def _split_spec(x: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    """An unknown size may divide by any number, which a stand-in for it does not."""
+    is_count = isinstance(indices_or_sections, int) and indices_or_sections > 0
+    if not is_count or None not in getattr(x, "shape", ())[axis:][:1] or axis < -x.ndim:
+        return NotImplemented
+    return [KerasTensor(x.shape, x.dtype) for _ in range(indices_or_sections)]
+
+
+@op(spec=_split_spec)
 def split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """A list of the parts of `x`, cut along `axis`.
 
@@ -93,19 +102,19 @@ def array_split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tens
     return jnp.array_split(x, indices_or_sections, axis)
 
 
-@op
+@op(spec=_split_spec)
 def vsplit(x: Tensor, indices_or_sections: Any) -> list[Tensor]:
     """`split(x, indices_or_sections)` along the first axis."""
     return jnp.vsplit(x, indices_or_sections)
 
 
-@op
+@op(spec=lambda x, count: _split_spec(x, count, 0 if getattr(x, "ndim", 2) == 1 else 1))
 def hsplit(x: Tensor, indices_or_sections: Any) -> list[Tensor]:
     """`split(x, indices_or_sections)` along the second axis, or along the only one."""
     return jnp.hsplit(x, indices_or_sections)
 
 
-@op
+@op(spec=lambda x, count: _split_spec(x, count, 2))
 def dsplit(x: Tensor, indices_or_sections: Any) -> list[Tensor]:
     """`split(x, indices_or_sections)` along the third axis."""
     return jnp.dsplit(x, indices_or_sections)

@@ -10,8 +10,9 @@ import numpy as np
 
 from keras_lite.core import logits
 from keras_lite.core.dtypes import requested
-from keras_lite.core.operation import op
+from keras_lite.core.operation import Misfit, op
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Axis, DType, Operand, Shape, Tensor
 from keras_lite.ops import sparse
 
@@ -33,27 +34,37 @@ def size(x: Tensor) -> Any:
     return None if any(n is None for n in sizes) else math.prod(sizes)
 
 
-def _reshape_spec(x: KerasTensor, newshape: Shape) -> Any:
+def _sizes(newshape: Any) -> list[Any]:
+    """`newshape` as a list. A graph's unknown size, `None`, is whatever is left, like -1."""
+    is_list = hasattr(newshape, "__iter__") and getattr(newshape, "ndim", 1)
+    sizes = [-1 if n is None else n for n in newshape] if is_list else [newshape]
+    if [n for n in sizes if isinstance(n, (int, np.integer)) and n < 0] not in ([], [-1]):
+        raise Misfit(f"`newshape` is {newshape}; write -1 for one size, and give all the others.")
+    return sizes
+
+
+def _reshape_spec(x: Any, newshape: Any) -> Any:
     """Unknown sizes can be anything that fits, which no stand-in for them can express."""
-    sizes = list(newshape) if isinstance(newshape, (list, tuple)) else [newshape]
-    if any(n is None for n in sizes):
-        raise ValueError(f"`newshape` is {newshape}; write -1 for the size that is not known.")
-    if not isinstance(x, KerasTensor) or not (
-        None in x.shape or any(isinstance(n, KerasTensor) for n in sizes)
-    ):
+    if isinstance(newshape, KerasTensor) and newshape.ndim:
+        if newshape.shape[0] is None:
+            raise ValueError("`newshape` has an unknown length; give it one size for each axis.")
+        newshape = [KerasTensor((), "int32")] * newshape.shape[0]
+    sizes = _sizes(newshape)
+    if not any(isinstance(n, KerasTensor) for n in sizes) and None not in x.shape:
         return NotImplemented
     shape = [None if isinstance(n, KerasTensor) or n == -1 else n for n in sizes]
-    return KerasTensor(shape, x.dtype, x.sparse)
+    x = x if isinstance(x, KerasTensor) else to_tensor(x)
+    return KerasTensor(shape, x.dtype, getattr(x, "sparse", False))
 
 
 @op(spec=_reshape_spec, sparse=True)
 def reshape(x: Tensor, newshape: Shape) -> Tensor:
-    """`x` in the shape `newshape`, of which one size may be -1 for "what is left".
+    """`x` in the shape `newshape`, of which one size may be -1 or `None` for "what is left".
 
     >>> ops.reshape(ops.arange(6), (2, -1)).tolist()
     [[0, 1, 2], [3, 4, 5]]
     """
-    return logits.pass_on(x, x.reshape(newshape))
+    return logits.pass_on(x, x.reshape(tuple(_sizes(newshape))))
 
 
 @op
@@ -146,7 +157,10 @@ def rot90(array: Tensor, k: int = 1, axes: Axis = (0, 1)) -> Tensor:
 
 
 def _repeat_spec(x: KerasTensor, repeats: Any, axis: int | None = None) -> Any:
-    if not isinstance(repeats, KerasTensor):
+    """Counts for each element fit no stand-in for an unknown size, and symbolic ones say no sum."""
+    shape = getattr(x, "shape", ())
+    sizes = shape if axis is None else shape[axis:][:1]
+    if not (isinstance(repeats, KerasTensor) or (np.ndim(repeats) and None in sizes)):
         return NotImplemented
     if axis is None:
         return KerasTensor((None,), x.dtype)

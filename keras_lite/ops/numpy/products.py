@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from keras_lite.core import shapes
 from keras_lite.core.operation import op
@@ -36,14 +37,16 @@ def _einsum_spec(subscripts: str, *operands: Any, **kwargs: Any) -> Any:
     labels = []
     for term, x in zip(subscripts.replace(" ", "").split("->")[0].split(","), operands):
         before, _, after = term.partition("...")
-        labels.append([*before, *range(len(before + after) - len(x.shape), 0), *after])
-    axes = [list(zip(own, x.shape)) for own, x in zip(labels, operands)]
+        labels.append([*before, *range(len(before + after) - np.ndim(x), 0), *after])
+    axes = [list(zip(own, np.shape(x))) for own, x in zip(labels, operands)]
     known = {label: n for own in axes for label, n in own if n not in (None, 1)}
     filled = [
         KerasTensor([known.get(label) if n is None else n for label, n in own], x.dtype)
+        if isinstance(x, KerasTensor)
+        else x
         for own, x in zip(axes, operands)
     ]
-    if [x.shape for x in filled] == [tuple(x.shape) for x in operands]:
+    if list(map(np.shape, filled)) == list(map(np.shape, operands)):
         return NotImplemented
     return shapes.infer(lambda *arrays: einsum(subscripts, *arrays, **kwargs), *filled)
 

@@ -11,8 +11,10 @@ import numpy as np
 from keras_lite import tree
 from keras_lite.core import checks, logits, shapes
 from keras_lite.core.dtypes import result_type
+from keras_lite.core.logging import warn
 from keras_lite.core.operation import op
 from keras_lite.core.symbolic import KerasTensor
+from keras_lite.core.tensors import is_sparse, is_tensor, to_dense, to_sparse, to_tensor
 from keras_lite.core.types import Operand, Shape, Tensor, Tensors
 from keras_lite.ops import sparse as sparse_arrays
 
@@ -28,12 +30,24 @@ def _key(key: Any) -> Any:
     return tuple(np.array(part) if isinstance(part, list) else part for part in parts)
 
 
+def _warn_if_outside(shape: tuple[int | None, ...], parts: list[Any]) -> None:
+    """JAX moves an index that is out of range to the nearest end, without a word."""
+    parts = [part for part in parts if part is not None]
+    if not all(part is ... or type(part) in (int, slice) for part in parts):
+        return
+    cut = parts.index(...) if ... in parts else len(parts)
+    for index, size in [*zip(parts[:cut], shape), *zip(parts[:cut:-1], shape[::-1])]:
+        if type(index) is int and size is not None and not -size <= index < size:
+            warn(f"The index {index} reads the end of an axis of size {size}; use one inside it.")
+
+
 def _get_item_spec(x: Any, key: Any) -> Any:
     """How many elements a boolean mask picks depends on its values."""
     parts: list[Any] = []
     for part in _key(key):
         is_mask = isinstance(part, KerasTensor) and part.dtype == "bool"
         parts += _positions_spec(part) if is_mask else [part]
+    _warn_if_outside(getattr(x, "shape", ()), parts)
     return shapes.infer(get_item, x, tuple(parts))
 
 
@@ -43,13 +57,13 @@ def get_item(x: Tensor, key: Operand) -> Tensor:
     return logits.moved(lambda x: x[_key(key)], x)
 
 
-@op
+@op(integers=("indices",))
 def take(x: Tensor, indices: Tensor, axis: int | None = None) -> Tensor:
     """The slices of `x` at `indices` along `axis`, or the elements of the flattened `x`."""
     return logits.moved(lambda x: jnp.take(x, indices, axis), x)
 
 
-@op
+@op(integers=("indices",))
 def take_along_axis(x: Tensor, indices: Tensor, axis: int | None = None) -> Tensor:
     """From each line of `x` along `axis`, the elements at that line's own `indices`."""
     return logits.moved(lambda x: jnp.take_along_axis(x, indices, axis), x)
@@ -119,10 +133,17 @@ def searchsorted(sorted_sequence: Tensor, values: Tensor, side: str = "left") ->
     return jnp.searchsorted(sorted_sequence, values, side)
 
 
-@op
-def digitize(x: Tensor, bins: Tensor) -> Tensor:
-    """The number of the bin that each value falls in, where `bins` holds the sorted edges."""
-    return jnp.digitize(x, bins)
+@op(sparse=True)
+def digitize(x: Tensor, bins: Operand) -> Tensor:
+    """The number of the bin that each value falls in, where `bins` holds the sorted edges.
+
+    A sparse `x` stays sparse if 0 is known to fall in bin 0.
+    """
+    edges = to_dense(to_tensor(bins))
+    is_known = not any(isinstance(b, jax.core.Tracer) or is_sparse(b) for b in tree.flatten(bins))
+    if is_sparse(x) and is_known and np.digitize(0, bins) == 0:
+        return sparse_arrays.map_values(lambda values: jnp.digitize(values, edges), x)
+    return jnp.digitize(to_dense(x), edges)
 
 
 @op
@@ -188,14 +209,21 @@ def _dtype_of(x: Any) -> Any:
     return x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
 
 
-@op(operands=("x",), spec=_bincount_spec)
+@op(operands=("x",), spec=_bincount_spec, sparse=True)
 def bincount(x: Tensor, weights: Tensor = None, minlength: int = 0, sparse: bool = False) -> Tensor:
     """How often each of 0, 1, ... occurs in a vector, or in each row of a matrix.
 
     With `weights`, each occurrence adds its weight instead of 1. `sparse` makes the result a sparse
     tensor. There are at least `minlength` counts; in compiled code there are exactly that many, so
-    it must exceed every value.
+    it must exceed every value. Of a sparse `x` only the stored values count, and the result is
+    sparse too.
     """
+    weights, entries = to_dense(weights), x.size
+    if is_sparse(x):
+        x, sparse = sparse_arrays.merged(x, 0), True
+        stored = jnp.zeros(x.shape, "int32").at[tuple(x.indices.T)].set(1, mode="drop")
+        weights = stored if weights is None else jnp.where(stored, weights, jnp.zeros_like(weights))
+        x, entries = to_dense(x), x.nse
     if not isinstance(x, jax.core.Tracer):
         minlength = max(minlength, int(x.max()) + 1 if x.size else 0)
     elif not minlength:
@@ -206,10 +234,13 @@ def bincount(x: Tensor, weights: Tensor = None, minlength: int = 0, sparse: bool
         return jnp.bincount(row, weights, length=minlength)
 
     counts = (jax.vmap(count) if x.ndim == 2 else count)(x, weights)
-    return sparse_arrays.library().BCOO.fromdense(counts, nse=x.size) if sparse else counts
+    return to_sparse(counts, entries) if sparse else counts
 
 
 @op
 def histogram(x: Tensor, bins: int = 10, range: Any = None) -> tuple[Tensor, Tensor]:
     """The counts of values in `bins` equal bins over `range`, and the bins' edges."""
+    is_plain = isinstance(range, (list, tuple)) and not any(map(is_tensor, range))
+    if is_plain and (len(range) != 2 or range[0] > range[1]):
+        raise ValueError(f"`range` is {range}; pass `(lowest, highest)`.")
     return jnp.histogram(x, bins, range)

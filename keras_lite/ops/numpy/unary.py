@@ -68,13 +68,13 @@ def arctanh(x: Tensor) -> Tensor:
     return sparse.map_values(jnp.arctanh, floating(x))
 
 
-@op
+@op(integers=("x",))
 def bitwise_invert(x: Tensor) -> Tensor:
     """Every bit flipped."""
     return jnp.bitwise_invert(x)
 
 
-@op
+@op(integers=("x",))
 def bitwise_not(x: Tensor) -> Tensor:
     """Every bit flipped, like `bitwise_invert`."""
     return jnp.bitwise_not(x)
