@@ -67,3 +67,10 @@ def test_a_rule_that_matches_nothing_warns_once():
 def test_bad_arguments(action, cause):
     with pytest.raises(ValueError, match=cause):
         action()
+
+
+def test_a_layout_refuses_a_mesh_that_lacks_its_axis():
+    mesh = distribution.DeviceMesh((2,), ["rows"], ["tpu:0", "tpu:1"])
+    assert distribution.DataParallel(mesh).num_model_replicas == 2  # with no look at the devices
+    with pytest.raises(ValueError, match="missing axis 'columns'"):
+        distribution.TensorLayout([("rows", "columns")], mesh)

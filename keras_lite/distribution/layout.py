@@ -84,7 +84,29 @@ class TensorLayout:
     """
 
     def __init__(self, axes: Sequence[Any], device_mesh: DeviceMesh | None = None) -> None:
-        self.axes, self.device_mesh = tuple(axes), device_mesh
+        self.axes = tuple(axes)
+        self.device_mesh = device_mesh
+
+    @property
+    def device_mesh(self) -> DeviceMesh | None:
+        """The mesh, which must have every axis that the layout names."""
+        return self._mesh
+
+    @device_mesh.setter
+    def device_mesh(self, mesh: DeviceMesh | None) -> None:
+        if mesh is not None:
+            self._groups(mesh, f"The layout {self.axes}")
+        self._mesh = mesh
+
+    def _groups(self, mesh: DeviceMesh, subject: str) -> list[list[str]]:
+        """For each axis of the array, the axes of `mesh` that split it."""
+        groups = [[a] if isinstance(a, str) else list(a or ()) for a in self.axes]
+        for name in (name for group in groups for name in group):
+            if name not in mesh.axis_names:
+                raise ValueError(
+                    f"{subject} names the missing axis '{name}'; use {list(mesh.axis_names)}."
+                )
+        return groups
 
     @property
     def backend_layout(self) -> NamedSharding:
@@ -97,11 +119,9 @@ class TensorLayout:
         if self.device_mesh is None:
             raise ValueError(f"{subject} has no mesh; set its `device_mesh`.")
         sizes = dict(zip(self.device_mesh.axis_names, self.device_mesh.shape))
-        groups = [[a] if isinstance(a, str) else list(a or ()) for a in self.axes]
+        groups = self._groups(self.device_mesh, subject)
         names = [name for group in groups for name in group]
         for name in names:
-            if name not in sizes:
-                raise ValueError(f"{subject} names the missing axis '{name}'; use {list(sizes)}.")
             if names.count(name) > 1:
                 raise ValueError(f"{subject} uses the axis '{name}' twice; use it once.")
         if shape is not None and len(groups) > len(shape):
@@ -157,7 +177,8 @@ class LayoutMap(MutableMapping):
         layout = TensorLayout(layout) if isinstance(layout, tuple) else layout
         if not isinstance(layout, TensorLayout):
             raise ValueError(f"The layout of '{key}' is {layout!r}; use a tuple or a TensorLayout.")
-        layout.device_mesh = layout.device_mesh or self.device_mesh
+        # The axes are checked when the rule is used, where the error can name the variable.
+        layout._mesh = layout.device_mesh or self.device_mesh
         self._layouts[key] = layout
 
     def __delitem__(self, key: str) -> None:

@@ -65,7 +65,7 @@ class Distribution:
     @property
     def num_model_replicas(self) -> int:
         """The number of parts into which a batch is split."""
-        return self.device_mesh.backend_mesh.shape[self.batch_dim_name]
+        return self.device_mesh.shape[list(self.device_mesh.axis_names).index(self.batch_dim_name)]
 
     @property
     def num_processes(self) -> int:
