@@ -39,3 +39,10 @@ def test_a_layer_inside_tf_data_says_where_it_belongs():
     for layer in (keras.layers.Rescaling(2.0), keras.layers.Discretization([1.0])):
         with pytest.raises(TypeError, match="Move the layer into the model"):
             batches.map(lambda x, y, layer=layer: layer(x))
+
+
+def test_a_split_for_torch_goes_into_its_loader():
+    data = pytest.importorskip("torch").utils.data
+    _, last = keras.utils.split_dataset((X, Y), right_size=2, preferred_backend="torch")
+    ((x, y),) = data.DataLoader(last, batch_size=4)
+    assert isinstance(last, data.Dataset) and (x.tolist(), y.tolist()) == (X[3:].tolist(), [3, 4])

@@ -12,6 +12,10 @@ from keras_lite.core.types import Shape
 from keras_lite.data.batches import unpack_x_y_sample_weight
 
 
+def _is_number(key: Any) -> bool:
+    return key.lstrip("-").isdecimal() if isinstance(key, str) else hasattr(key, "__int__")
+
+
 class _Table:
     """The weights of one output's classes, sorted for a binary search. Others weigh 1.
 
@@ -19,7 +23,7 @@ class _Table:
     """
 
     def __init__(self, weights: Mapping[Any, float], output: Shape) -> None:
-        if names := [x for x in weights if isinstance(x, str) and not x.lstrip("-").isdecimal()]:
+        if names := [x for x in weights if not _is_number(x)]:
             raise ValueError(f"`class_weight` has the key {names[0]!r}; use the classes' numbers.")
         known = {int(label): value for label, value in weights.items()}
         labels = sorted(known)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_lite.core.arguments import positive_int
 from keras_lite.core.logging import warn
 from keras_lite.data import images, resize, sounds
 from keras_lite.data.dataset import AUTOTUNE, Dataset
@@ -197,6 +198,11 @@ def audio_dataset_from_directory(
     check_format(format)
     if ragged and output_sequence_length is not None:
         raise ValueError("Choose one of `ragged` and `output_sequence_length`.")
+    if sampling_rate is not None:
+        is_whole = sampling_rate % 1 == 0  # as 16e3 is
+        sampling_rate = positive_int(
+            "sampling_rate", int(sampling_rate) if is_whole else sampling_rate
+        )
 
     firsts: dict[str, dict[int, str]] = {"sampling rates": {}, "numbers of channels": {}}
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_lite.core.arguments import one_of
 from keras_lite.core.seeds import shuffle_seed
 from keras_lite.data.dataset import Dataset
 from keras_lite.data.elements import as_element, copied
@@ -89,7 +90,7 @@ def split_dataset(
     shuffle: bool = False,
     seed: int | None = None,
     preferred_backend: str | None = None,
-) -> tuple[Dataset, Dataset]:
+) -> tuple[Any, Any]:
     """Split arrays or a dataset into two datasets: its first elements and its last ones.
 
     A dataset is read into memory once, so the parts never overlap, even if it reshuffles.
@@ -100,14 +101,14 @@ def split_dataset(
             one is given, the other part takes the rest.
         shuffle: Mixes the elements once before the split.
         seed: Fixes that order.
-        preferred_backend: `None`, "jax" or "tensorflow". Each gives the same kind of `Dataset`.
+        preferred_backend: "torch" gives PyTorch's datasets, for its `DataLoader`. `None`, "jax" and
+            "tensorflow" each give a `Dataset`.
 
     >>> train, test = keras.utils.split_dataset(np.arange(10), left_size=0.8)
     >>> len(train), len(test)
     (8, 2)
     """
-    if preferred_backend not in (None, "jax", "tensorflow"):
-        raise ValueError(f"The parts are always Datasets: drop {preferred_backend=}.")
+    one_of("preferred_backend", preferred_backend, (None, "jax", "tensorflow", "torch"))
     if isinstance(dataset, (tuple, list, dict)) or hasattr(dataset, "shape"):
         whole = Dataset.from_tensor_slices(tuple(dataset) if type(dataset) is list else dataset)
         count, table, items = len(whole), whole._table, []
@@ -128,7 +129,12 @@ def split_dataset(
         chosen = Dataset(lambda run, start: rows[start:], len(rows), _table=table)
         return chosen if table is not None else chosen.map(lambda i: copied(items[i]))
 
-    return part(order[:left]), part(order[count - right :])
+    parts = part(order[:left]), part(order[count - right :])
+    if preferred_backend != "torch":
+        return parts
+    from torch.utils.data import Subset
+
+    return Subset(list(parts[0]), range(left)), Subset(list(parts[1]), range(right))
 
 
 def _sizes(left_size: float | None, right_size: float | None, total: int) -> tuple[int, int]:

@@ -211,3 +211,9 @@ def test_a_damaged_picture_is_read_or_named(tmp_path, kind):
             assert load(tmp_path)[0].shape == (4, 6, 3)
         except ValueError as error:
             assert path.name in str(error)
+
+
+@pytest.mark.parametrize("rate", [0, 22050.5])
+def test_a_bad_sampling_rate_is_refused_before_any_file_is_read(tmp_path, rate):
+    with pytest.raises(ValueError, match=f"`sampling_rate` is {rate}"):
+        utils.audio_dataset_from_directory(tmp_path, sampling_rate=rate)

@@ -48,3 +48,8 @@ def test_weights_that_cannot_apply_say_so(loss, y, weights, message):
 def test_other_forms_are_refused(weights, fix):
     with pytest.raises(ValueError, match=fix):
         weighted_loss((2,), "softmax", "sparse_categorical_crossentropy", [0, 1], weights)
+
+
+def test_a_key_that_is_no_number_is_named():
+    with pytest.raises(ValueError, match=r"has the key \(0, 1\)"):
+        weighted_loss((2,), "softmax", "sparse_categorical_crossentropy", [0, 1], {(0, 1): 2.0})
