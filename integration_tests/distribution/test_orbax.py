@@ -83,6 +83,13 @@ def test_a_second_run_numbers_on_and_only_good_models_are_kept(model, tmp_path):
     assert numbers(tmp_path) == [2]
 
 
+def test_the_folder_is_there_before_any_checkpoint(model, tmp_path):
+    checkpoint = OrbaxCheckpoint(tmp_path / "new")
+    checkpoint.set_model(model)
+    checkpoint.on_train_begin()
+    assert not list((tmp_path / "new").iterdir())
+
+
 def save(model, folder, **options):
     checkpoint = OrbaxCheckpoint(folder, **options)
     checkpoint.set_model(model)
@@ -129,7 +136,7 @@ def test_a_newer_format_is_refused(model, tmp_path):
         model.load_weights(tmp_path)
 
 
-@pytest.mark.parametrize("options", [{"max_to_keep": 0}, {"save_freq": "batch"}, {"mode": "best"}])
+@pytest.mark.parametrize("options", [{"max_to_keep": 0}, {"save_freq": "batch"}])
 def test_bad_arguments(options, tmp_path):
     with pytest.raises(ValueError, match=next(iter(options))):
         OrbaxCheckpoint(tmp_path, **options)

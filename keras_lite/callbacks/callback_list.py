@@ -33,6 +33,10 @@ def _plain(hook: str) -> Any:
     return lambda self, logs=None: self._tell(hook, logs)
 
 
+def _overrides(callback: Callback, hook: str) -> bool:
+    return getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
+
+
 class CallbackList(Callback):
     """Passes each hook on to several callbacks, for `fit` and for loops of your own.
 
@@ -82,26 +86,23 @@ class CallbackList(Callback):
         is_ready = logs is not None and all(type(value) is float for value in logs.values())
         logs = logs if is_ready or "predict" in hook and logs else host_logs(logs)
         for callback in self.callbacks:
-            getattr(callback, hook)(*number, logs)
+            is_unheard = hook.startswith("on_batch") and not _overrides(callback, hook)
+            name = hook.replace("on_", "on_train_") if is_unheard else hook
+            getattr(callback, name)(*number, logs)
 
     def _batch_hook(self, hook: str) -> tuple[list[Callable[..., Any]], bool]:
         """The overrides of a batch hook, and whether any of them needs its logs on the host."""
         names = {hook, hook.replace("_train", "")}
-        listeners = [
-            callback
-            for callback in self.callbacks
-            if any(
-                getattr(getattr(callback, name), "__func__", None) is not getattr(Callback, name)
-                for name in names
-            )
-        ]
+        listeners = [c for c in self.callbacks if any(_overrides(c, name) for name in names)]
         needs_host = not all(callback._takes_device_logs for callback in listeners)
         return [getattr(callback, hook) for callback in listeners], needs_host
 
     on_epoch_begin = _numbered("on_epoch_begin", "epoch")
     on_epoch_end = _numbered("on_epoch_end", "epoch")
-    on_batch_begin = on_train_batch_begin = _numbered("on_train_batch_begin", "batch")
-    on_batch_end = on_train_batch_end = _numbered("on_train_batch_end", "batch")
+    on_batch_begin = _numbered("on_batch_begin", "batch")
+    on_batch_end = _numbered("on_batch_end", "batch")
+    on_train_batch_begin = _numbered("on_train_batch_begin", "batch")
+    on_train_batch_end = _numbered("on_train_batch_end", "batch")
     on_test_batch_begin = _numbered("on_test_batch_begin", "batch")
     on_test_batch_end = _numbered("on_test_batch_end", "batch")
     on_predict_batch_begin = _numbered("on_predict_batch_begin", "batch")

@@ -6,19 +6,40 @@ import math
 import os
 import re
 import string
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite import ops
 from keras_lite.callbacks.callback import Callback, Logs
 from keras_lite.callbacks.callback_list import host_logs
 from keras_lite.core import dtypes
-from keras_lite.core.arguments import no_more, one_of, positive_int
+from keras_lite.core.arguments import no_more, positive_int
 from keras_lite.core.logging import message, warn
 from keras_lite.optimizers.composite import by_rate_name
 from keras_lite.saving import atomic, files
+
+
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    """A `monitor_op`. Subclasses tell the direction by comparing it with NumPy's or the op."""
+
+    name: str
+
+    def __call__(self, x1: Any, x2: Any) -> Any:
+        return getattr(np, self.name)(x1, x2)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or any(other is getattr(home, self.name) for home in (np, ops))
+
+    def __hash__(self) -> int:
+        return hash(getattr(np, self.name))
+
+
+_COMPARISONS = {"min": _Comparison("less"), "max": _Comparison("greater")}
 
 
 class _Monitor(Callback):
@@ -35,13 +56,17 @@ class _Monitor(Callback):
 
     def __init__(self, monitor: str, mode: str, min_delta: float, verbose: int) -> None:
         self.monitor, self.min_delta, self.verbose = monitor, abs(min_delta), verbose
-        self.mode = one_of("mode", mode, ("auto", "min", "max"))
-        self.monitor_op: Any = {"min": np.less, "max": np.greater}.get(mode)
+        if mode not in ("auto", *_COMPARISONS):
+            warn(f"The `mode` {mode!r} is unknown and counts as 'auto'; use 'min' or 'max'.")
+            mode = "auto"
+        self.mode = mode
+        self.monitor_op: Any = _COMPARISONS.get(mode)
         self.best: float | None = None
 
     def _detect_direction(self, logs: dict[str, Any]) -> Any:
         name = self.monitor.removeprefix("val_")
-        metrics = [m for top in self.model.metrics for m in (top, *getattr(top, "metrics", ()))]
+        tops = getattr(self.model, "metrics", ())
+        metrics = [m for top in tops for m in (top, *getattr(top, "metrics", ()))]
         # With several outputs, a result's name starts with its output's.
         matches = [m for m in metrics if f"_{name}".endswith(f"_{m.name}")]
         closest = max(matches, key=lambda metric: len(metric.name), default=None)
@@ -51,7 +76,7 @@ class _Monitor(Callback):
                 f"{type(self).__name__} cannot tell whether '{self.monitor}' should rise or fall; "
                 f"pass `mode='max'` or `mode='min'`, and check that it is among {sorted(logs)}."
             )
-        return np.greater if direction == "up" else np.less
+        return _COMPARISONS["max" if direction == "up" else "min"]
 
     def get_monitor_value(self, logs: Logs) -> Any:
         """The monitored result, or `None` with a warning if `logs` lack it."""
@@ -62,8 +87,10 @@ class _Monitor(Callback):
                 f"{type(self).__name__} found no '{self.monitor}' to monitor; give `fit` "
                 f"validation data, or monitor one of {sorted(logs)}."
             )
-        elif np.ndim(value):
+        elif np.size(value) != 1:
             raise ValueError(f"'{self.monitor}' has shape {np.shape(value)}; monitor a scalar.")
+        elif np.ndim(value):  # such as the F-score of a single output
+            value = np.asarray(value).item()
         return value
 
     def _beats(self, value: float, other: float | None) -> bool:

@@ -49,6 +49,7 @@ class OrbaxCheckpoint(Checkpointing):
     def on_train_begin(self, logs: Logs = None) -> None:
         super().on_train_begin(logs)
         atomic.check_folder(self._folder, "OrbaxCheckpoint")
+        self._folder.mkdir(parents=True, exist_ok=True)
 
     def _target(self, fields: dict[str, Any]) -> Any:
         return self._folder

@@ -33,6 +33,11 @@ class History(Callback):
         self.epoch: list[int] = []
         self._epochs_of: dict[str, list[int]] = {}
 
+    def set_model(self, model: Any) -> None:
+        super().set_model(model)
+        if model is not None:
+            model.history = self
+
     def on_train_begin(self, logs: Logs = None) -> None:
         self.epoch = []
 
@@ -69,37 +74,43 @@ class History(Callback):
 
 
 class ProgbarLogger(Callback):
-    """Prints progress and results. `verbose` adds one to a run."""
+    """Prints progress and results. `verbose` adds one to a run.
+
+    `progbar` is the bar of the current pass, which has `seen` steps of `target`.
+    """
 
     _takes_device_logs = True
     _rank = 1
 
     def __init__(self) -> None:
         self._in_fit = False
-        self._steps: int | None = None
+        self.seen, self.verbose, self.epochs = 0, 1, 1
+        self.target: int | None = None
+        self.progbar: Any = None
 
     def set_params(self, params: dict[str, Any]) -> None:
-        self.params, self._steps = params, params.get("steps")
+        self.params, self.target, self.epochs = params, params.get("steps"), params.get("epochs", 1)
+        verbose = params.get("verbose", "auto")
+        self.verbose = 1 if verbose == "auto" else verbose
 
     def _start(self) -> None:
-        verbose = self.params.get("verbose", 1)
-        self._bar = Progbar(self._steps, verbose=verbose, stateless_metrics=())
-        self._seen = 0
+        self.progbar = Progbar(self.target, verbose=self.verbose, stateless_metrics=())
+        self.seen = 0
 
     def _advance(self, batch: int, logs: Logs) -> None:
-        self._seen = batch + 1
-        self._bar.update(self._seen, sorted(flat_logs(logs).items()), finalize=False)
+        self.seen = batch + 1
+        self.progbar.update(self.seen, sorted(flat_logs(logs).items()), finalize=False)
 
     def _finish(self, logs: Logs) -> None:
-        self._steps = self._bar.target = self._steps or self._seen
-        self._bar.update(self._seen, (logs or {}).items(), finalize=True)
+        self.target = self.progbar.target = self.target or self.seen
+        self.progbar.update(self.seen, (logs or {}).items(), finalize=True)
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self._in_fit = True
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        if self.params.get("verbose", 1) and self.params.get("epochs", 1) > 1:
-            message(f"Epoch {epoch + 1}/{self.params['epochs']}")
+        if self.verbose and self.epochs > 1:
+            message(f"Epoch {epoch + 1}/{self.epochs}")
         self._start()
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:

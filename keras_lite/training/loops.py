@@ -76,16 +76,16 @@ class Loops:
         """Train on `cursor`, of which `sample` is a batch, and validate on `held_out`."""
         model = self._model
         with explaining_lost_peers(), closing(cursor), ExitStack() as stack:
+            if (outer := self.current_fit) is not None:  # one of its callbacks started this run
+                stack.callback(
+                    vars(model).update, history=model.history, stop_training=model.stop_training
+                )
             hooks = self._hooks(callbacks, verbose, cursor, epochs)
             validate = None
             if held_out is not None:
                 stack.enter_context(closing(held_out))
                 validate = functools.partial(
                     self._validate, held_out, hooks, _schedule(validation_freq)
-                )
-            if (outer := self.current_fit) is not None:  # one of its callbacks started this run
-                stack.callback(
-                    vars(model).update, history=model.history, stop_training=model.stop_training
                 )
             stack.callback(setattr, self, "current_fit", outer)
             model.stop_training = False

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import numpy as np
@@ -81,8 +82,18 @@ def test_the_direction_comes_from_the_metric_of_an_output():
     stoppers = [callbacks.EarlyStopping(name) for name in names]
     model.fit(X, dict.fromkeys("ab", X[:, :1]), callbacks=stoppers, verbose=0)
     assert [stopper.monitor_op for stopper in stoppers] == [np.greater, np.less, np.less]
+    assert keras.ops.greater == stoppers[0].monitor_op != keras.ops.less
     with pytest.raises(ValueError, match="whether 'typo' should rise or fall"):
         drive(callbacks.EarlyStopping("typo"), model, {})
+
+
+def test_a_stopper_takes_an_unknown_mode_a_stand_in_model_and_an_array_of_one():
+    with pytest.warns(UserWarning, match="'lowest' is unknown"):
+        stopper = callbacks.EarlyStopping("loss", mode="lowest")
+    stopper.set_model(model := SimpleNamespace(stop_training=False))
+    for epoch, loss in enumerate([2.0, np.array([1.0]), 3.0]):
+        stopper.on_epoch_end(epoch, {"loss": loss})
+    assert model.stop_training and stopper.best == 1
 
 
 def test_csv_quotes_and_holds_no_formulas(tmp_path):
@@ -252,7 +263,6 @@ def test_only_the_chief_writes(tmp_path, server, monkeypatch):
 @pytest.mark.parametrize(
     "make, words",
     [
-        (lambda: callbacks.EarlyStopping(mode="up"), "`mode` is 'up'"),
         (lambda: callbacks.ReduceLROnPlateau(factor=1), "`factor` is 1"),
         (lambda: callbacks.ModelCheckpoint("a.weights.h5"), "end it in `.keras`"),
         (lambda: callbacks.ModelCheckpoint("a.keras", save_freq="batch"), "`save_freq`"),

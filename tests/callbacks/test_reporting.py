@@ -1,5 +1,6 @@
 import io
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,3 +41,19 @@ def test_history_plots_validation_at_its_own_epochs():
     assert [list(line.get_xdata()) for line in panel.lines] == [[1, 2], [2]]
     with pytest.raises(ValueError, match="Nothing was recorded for"):
         history.plot(["accuracy"])
+
+
+def test_a_loop_of_ones_own_fills_the_history_and_the_bar():
+    heard, model = [], SimpleNamespace()
+    both = keras.callbacks.LambdaCallback(
+        on_batch_end=lambda batch, logs: heard.append("short"),
+        on_train_batch_end=lambda batch, logs: heard.append("long"),
+    )
+    hooks = keras.callbacks.CallbackList([both], True, True, model, verbose="auto")
+    hooks.on_epoch_begin(0)
+    hooks.on_train_batch_end(0)
+    hooks.on_batch_end(1)
+    hooks.on_epoch_end(0, {"loss": 4.0})
+    bar = hooks.callbacks[-1]
+    assert heard == ["long", "short"] and model.history.history == {"loss": [4.0]}
+    assert (bar.verbose, bar.seen, bar.target, bar.progbar.target) == (1, 2, 2, 2)
