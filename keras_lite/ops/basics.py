@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from numpy.lib.array_utils import normalize_axis_index
 
 from keras_lite.core import tensors
 from keras_lite.core.arguments import one_of
@@ -100,10 +101,24 @@ def saturate_cast(x: Tensor, dtype: DType) -> Tensor:
     return cast(x, target)
 
 
+def _block_sizes(full: Shape, starts: list[Any], shape: Shape) -> list[Any]:
+    if not len(full) == len(starts) == len(shape):
+        raise ValueError(
+            f"`slice` got {len(starts)} `start_indices` and {len(shape)} sizes for {len(full)} "
+            "axes; give one of each for every axis."
+        )
+    return [
+        n if n != -1 else None if size is None or at is None else size - at
+        for n, at, size in zip(shape, starts, full)
+    ]
+
+
 def _slice_spec(inputs: Any, start_indices: Any, shape: Shape) -> Any:
-    if any(n == -1 for n in shape):
-        return NotImplemented
-    return KerasTensor(shape, inputs.dtype)
+    if isinstance(start_indices, KerasTensor):
+        start_indices = [None] * (start_indices.shape[0] or len(shape))
+    starts = [None if isinstance(at, KerasTensor) else at for at in start_indices]
+    sizes = _block_sizes(inputs.shape, starts, shape)
+    return KerasTensor([n if n is None else int(n) for n in sizes], inputs.dtype)
 
 
 @op(spec=_slice_spec)
@@ -113,8 +128,7 @@ def slice(inputs: Tensor, start_indices: Operand, shape: Shape) -> Tensor:
     A size of -1 runs to the end of its axis.
     """
     starts = list(start_indices)
-    sizes = [full - at if n == -1 else n for n, at, full in zip(shape, starts, inputs.shape)]
-    return lax.dynamic_slice(inputs, starts, sizes)
+    return lax.dynamic_slice(inputs, starts, _block_sizes(inputs.shape, starts, shape))
 
 
 @op
@@ -144,7 +158,7 @@ def scatter_update(
 
 def _unstack_spec(x: KerasTensor, num: int | None = None, axis: int = 0) -> Any:
     sizes = list(x.shape)
-    if sizes.pop(axis) is not None:
+    if sizes.pop(normalize_axis_index(axis, x.ndim)) is not None:
         return NotImplemented
     if num is None:
         raise ValueError(f"Axis {axis} of the shape {x.shape} has no known size; pass `num`.")
@@ -154,6 +168,7 @@ def _unstack_spec(x: KerasTensor, num: int | None = None, axis: int = 0) -> Any:
 @op(spec=_unstack_spec)
 def unstack(x: Tensor, num: int | None = None, axis: int = 0) -> list[Tensor]:
     """The slices of `x` along `axis`, of which there must be `num` if that is given."""
+    axis = normalize_axis_index(axis, x.ndim)
     if num is not None and num != x.shape[axis]:
         raise ValueError(f"`num` is {num}, but axis {axis} has {x.shape[axis]} slices; drop `num`.")
     return list(jnp.unstack(x, axis=axis))

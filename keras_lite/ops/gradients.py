@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import jax
@@ -48,9 +49,17 @@ def value_and_grad(
     (9.0, 6.0)
     """
     positions = (argnums,) if isinstance(argnums, int) else tuple(argnums)
+    if not all(isinstance(i, Integral) for i in positions):
+        raise TypeError(f"`argnums` is {argnums!r}; use an integer or a tuple of them.")
 
     @functools.wraps(f)
     def differentiated(*args: Any, **kwargs: Any) -> Any:
+        count = len(args)
+        if len({i % count for i in positions if -count <= i < count}) < len(positions):
+            raise ValueError(
+                f"`argnums` is {argnums}, but the call has {count} positional arguments; name "
+                "only those, and each only once."
+            )
         targets = tuple(args[i] for i in positions)
         effects, aux_masks = Effects(), []
 

@@ -61,6 +61,34 @@ def test_sparse_indicators_equal_dense_ones(encode, axis):
     assert encode(KerasTensor((None, 3), "int32"), 3, axis, sparse=True).sparse
 
 
+def test_a_sparse_multi_hot_takes_the_axis_that_it_merges():
+    ids = np.int32([1, 7, 1])
+    assert ops.multi_hot(ids, 2, 0, sparse=True).todense().tolist() == [1, 0, 1]
+    assert ops.multi_hot(ids, 2, 0).tolist() == [1, 0, 1]
+
+
+def test_a_binary_loss_has_the_dtype_of_the_probabilities():
+    assert (
+        ops.binary_crossentropy(KerasTensor((3,)), KerasTensor((3,), "float16")).dtype == "float16"
+    )
+
+
+def test_likely_mistakes_get_a_warning():
+    with pytest.warns(UserWarning, match="is always 1"):
+        ops.softmax(KerasTensor((None, 5, 1)))
+    with pytest.warns(UserWarning, match="use `rms_normalization`"):
+        ops.layer_normalization(KerasTensor((None, 5)), rms_scaling=True)
+
+
+def test_image_ops_in_a_graph_allow_for_what_is_not_known_yet():
+    x, image = KerasTensor((None, None, 3, 8)), ops.image
+    assert image.affine_transform(x, KerasTensor((None,))).shape == x.shape
+    assert image.gaussian_blur(x, KerasTensor((2,), "int32")).shape == x.shape
+    assert image.reconstruct_patches(x, 2, (9, 5), padding="same").shape == (None, 9, 5, 2)
+    zoomed = image.scale_and_translate(x, (None, 4, 6, None), [2.0] * 2, [0.0] * 2, (1, 2), "cubic")
+    assert zoomed.shape == (None, 4, 6, 8)
+
+
 @pytest.mark.parametrize("label", [3, -1, 1.7])
 def test_a_label_that_is_no_class_is_named(label):
     with pytest.raises(ValueError, match=f"label {label} is not among the 3 classes"):
@@ -80,6 +108,11 @@ def test_a_label_that_is_no_class_is_named(label):
         (lambda: ops.binary_crossentropy(SIGNAL, KERNEL), "the same shape"),
         (lambda: ops.sparse_categorical_crossentropy(IMAGE, IMAGE), "one-hot"),
         (lambda: ops.glu(KERNEL, 0), "even size"),
+        (lambda: ops.glu(KERNEL, -4), "axis -4 is out of bounds"),
+        (lambda: ops.batch_normalization(IMAGE, SIGNAL, KERNEL, 3), "do not fit the axis 3"),
+        (lambda: ops.ctc_decode(SIGNAL, [2, 2]), "one length for each row"),
+        (lambda: ops.image.elastic_transform(KerasTensor((None, 7))), "give them 3 axes"),
+        (lambda: ops.image.pad_images(KerasTensor((7,)), 1, 1, 1, 1), "give them 3 axes"),
         (lambda: ops.depth_to_space(IMAGE, 2), "multiple of 4"),
         (lambda: ops.fold(np.ones((1, 4, 5), f32), 4, 2), "5 patches"),
         (lambda: ops.ctc_loss([[1]], KERNEL.reshape(1, 1, 3), [1], [2]), "`output_length` holds 2"),

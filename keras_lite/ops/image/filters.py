@@ -8,8 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite.core import shapes
 from keras_lite.core.arguments import int_tuple, positive_int
 from keras_lite.core.operation import op
+from keras_lite.core.symbolic import any_symbolic
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
 from keras_lite.ops.image.layout import as_batch, narrowed, widened
@@ -34,7 +36,14 @@ def _bell(size: int, sigma: Tensor) -> Tensor:
     return jax.nn.softmax(-0.5 * (offsets / jnp.maximum(jnp.abs(sigma), 1e-6)) ** 2)
 
 
-@op
+def _blur_spec(images: Any, kernel_size: Any, *options: Any) -> Any:
+    """The size of the kernel does not show in the result, so a graph may compute it."""
+    if not any_symbolic(kernel_size):
+        return NotImplemented
+    return shapes.infer(gaussian_blur, images, 1, *options)
+
+
+@op(spec=_blur_spec)
 def gaussian_blur(
     images: Tensor,
     kernel_size: Any = (3, 3),
@@ -46,8 +55,9 @@ def gaussian_blur(
     `images` is one image or a batch, with the channels where `data_format` puts them.
     """
     x, restore = as_batch(images, data_format)
+    sizes = np.asarray(kernel_size).tolist()
     sigmas = jnp.broadcast_to(to_tensor(sigma, "float32"), (2,))
-    rows, columns = map(_bell, int_tuple("kernel_size", kernel_size, 2), sigmas)
+    rows, columns = map(_bell, int_tuple("kernel_size", sizes, 2), sigmas)
     return restore(narrowed(correlate(widened(x), rows, columns), x.dtype))
 
 

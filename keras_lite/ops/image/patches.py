@@ -9,10 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from keras_lite.core import shapes
 from keras_lite.core.arguments import int_tuple, one_of
 from keras_lite.core.operation import op
+from keras_lite.core.settings import resolve_data_format
+from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Tensor
-from keras_lite.ops.image.layout import as_batch, narrowed, widened
+from keras_lite.ops.image.layout import LAST, as_batch, narrowed, widened
 
 _Ints = tuple[int, ...]
 
@@ -27,12 +30,17 @@ def _rank(size: Any) -> int:
     return 2 if isinstance(size, Integral) or len(size) != 3 else 3
 
 
+def _count(length: int, reach: int, stride: int, same: bool) -> int:
+    """How many patches lie along an axis."""
+    return -(-length // stride) if same else (length - reach) // stride + 1
+
+
 def _cut(x: Tensor, size: _Ints, strides: _Ints, same: bool, dilation: _Ints) -> Tensor:
     """The patches of a channels-last batch."""
     rank = len(size)
     for i in reversed(range(rank)):
         length, reach = x.shape[i + 1], (size[i] - 1) * dilation[i] + 1
-        count = -(-length // strides[i]) if same else (length - reach) // strides[i] + 1
+        count = _count(length, reach, strides[i], same)
         if isinstance(count, int) and count < 1:
             raise ValueError(
                 f"A patch spans {reach} pixels of an axis that has {length}; use a smaller `size`."
@@ -92,7 +100,21 @@ def extract_patches_3d(
     return extract_patches(volumes, size, strides, dilation_rate, padding, data_format)
 
 
-@op
+def _reconstruct_spec(patches: Any, *options: Any) -> Any:
+    """A grid of unknown size is taken to be the one that `output_size` gives."""
+    size, output_size, strides, padding, data_format, _ = options
+    rank, shape = _rank(size), list(patches.shape)
+    if output_size is None or len(shape) <= rank:
+        return NotImplemented
+    first = -rank - (resolve_data_format(data_format) == LAST)
+    size, strides, same = _window(size, strides, padding, rank)
+    for i, length in enumerate(int_tuple("output_size", output_size, rank)):
+        if shape[first + i] is None:
+            shape[first + i] = _count(length, size[i], strides[i], same)
+    return shapes.infer(reconstruct_patches, KerasTensor(shape, patches.dtype), *options)
+
+
+@op(spec=_reconstruct_spec)
 def reconstruct_patches(
     patches: Tensor,
     size: Any,

@@ -105,14 +105,15 @@ def scale_and_translate(
 
     Args:
         images: A tensor with any number of axes.
-        output_shape: The whole shape of the result.
+        output_shape: The whole shape of the result, with `None` for a size that stays.
         scale, translation: One number for each of `spatial_dims`.
         spatial_dims: The axes to resample.
         method: "linear", "cubic", "lanczos3", "lanczos5" or one of JAX's other names for them.
         antialias: Smooths while shrinking, so that fine patterns leave no artefacts.
     """
+    shape = tuple(images.shape[axis] if n is None else n for axis, n in enumerate(output_shape))
     return jax.image.scale_and_translate(
-        images, tuple(output_shape), tuple(spatial_dims), scale, translation, method, antialias
+        images, shape, tuple(spatial_dims), scale, translation, method, antialias
     )
 
 
@@ -138,6 +139,8 @@ def _margins_spec(name: str, sign: int, *args: Any, **kwargs: Any) -> Any:
     """An unknown size is taken to be one that fits the target, which a probe need not be."""
     given = inspect.signature(OPS[name]).bind(*args, **kwargs).arguments
     images = given.pop("images")
+    if images.ndim not in (3, 4):
+        return NotImplemented
     shape, kind = list(images.shape), "padding" if sign > 0 else "cropping"
     first = -3 if resolve_data_format(given["data_format"]) == "channels_last" else -2
     for axis, (size, *sides) in enumerate(

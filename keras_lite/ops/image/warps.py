@@ -9,8 +9,10 @@ import jax.numpy as jnp
 from jax.scipy import ndimage
 
 from keras_lite import random
+from keras_lite.core import shapes
 from keras_lite.core.arguments import one_of
 from keras_lite.core.operation import like, op
+from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Tensor
 from keras_lite.ops.image.layout import as_batch, widened
 
@@ -75,7 +77,15 @@ def _project(x: Tensor, transform: Tensor, *options: Any) -> Tensor:
     return _sample(x, (b0 * u + b1 * v + b2) / depth, (a0 * u + a1 * v + a2) / depth, *options)
 
 
-@op
+def _affine_spec(images: Any, transform: Any, *options: Any) -> Any:
+    """A row of unknown length is taken to hold the eight numbers."""
+    if not isinstance(transform, KerasTensor) or transform.shape[-1:] != (None,):
+        return NotImplemented
+    rows = KerasTensor((*transform.shape[:-1], 8), transform.dtype)
+    return shapes.infer(affine_transform, images, rows, *options)
+
+
+@op(spec=_affine_spec)
 def affine_transform(
     images: Tensor,
     transform: Tensor,
@@ -154,7 +164,12 @@ def displace(x: Tensor, distance: Tensor, *options: Any) -> Tensor:
     return _sample(x, rows + distance, columns + distance, *options)
 
 
-@op(spec=like)
+def _elastic_spec(images: Any, *options: Any) -> Any:
+    shapes.infer(lambda x: as_batch(x, None)[0], images)  # refuses what is no image
+    return like(images)
+
+
+@op(spec=_elastic_spec)
 def elastic_transform(
     images: Tensor,
     alpha: float = 20.0,

@@ -5,8 +5,10 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from keras_lite.core import logits
+from keras_lite.core.logging import warn
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
 from keras_lite.kernels import activations as kernels
@@ -65,7 +67,7 @@ def gelu(x: Tensor, approximate: bool = True) -> Tensor:
 @op
 def glu(x: Tensor, axis: int = -1) -> Tensor:
     """The first half of `x` along `axis`, gated by the sigmoid of the second half."""
-    if isinstance(size := x.shape[axis], int) and size % 2:
+    if isinstance(size := x.shape[normalize_axis_index(axis, x.ndim)], int) and size % 2:
         raise ValueError(
             f"`glu` cannot halve axis {axis} of shape {x.shape}; give it an even size."
         )
@@ -173,6 +175,8 @@ def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
     [[0.5, 0.5], [1.0, 0.0]]
     """
     probabilities = jax.nn.softmax(floating(x), as_axes(axis))
+    if isinstance(axis, int) and x.ndim and x.shape[axis] == 1:
+        warn(f"A softmax over axis {axis}, which has the size 1, is always 1; use a sigmoid.")
     axes = range(x.ndim) if axis is None else np.ravel(axis).tolist()
     return logits.put(probabilities, logits.Logits(x, tuple(a % x.ndim - x.ndim for a in axes)))
 

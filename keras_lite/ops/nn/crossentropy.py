@@ -75,9 +75,9 @@ def binary_crossentropy(target: Tensor, output: Tensor, from_logits: bool = Fals
     With `from_logits`, `output` holds the scores before a sigmoid instead.
     """
     _require_same_shape(target=target, output=output)
-    dtype, (yes, no) = jnp.result_type(target, floating(output)), binary_logs(output, from_logits)
+    yes, no = binary_logs(output, from_logits)
     target = target.astype(yes.dtype)
-    return -(target * yes + (1 - target) * no).astype(dtype)
+    return -(target * yes + (1 - target) * no).astype(floating(output).dtype)
 
 
 @op

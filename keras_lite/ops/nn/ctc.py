@@ -32,6 +32,11 @@ def _blank(logits: Tensor, mask_index: int | None) -> int:
 
 def _inside(name: str, lengths: Tensor, rows: Tensor) -> Tensor:
     """Which steps of each row come before its length."""
+    if lengths.size != rows.shape[0]:
+        raise ValueError(
+            f"`{name}` has the shape {lengths.shape} for {rows.shape[0]} rows; give one length "
+            "for each row."
+        )
     lengths, steps = lengths.reshape(rows.shape[0]), rows.shape[1]
     message = f"`{name}` holds {{value}}; use whole numbers from 0 to {steps}."
     checks.require_indices(lengths, steps + 1, message)

@@ -80,8 +80,9 @@ def multi_hot(
     if not sparse:
         found = one_hot(inputs, num_classes, axis, bool).any(merged)
         return found.astype(dtypes.jax_dtype(dtype))
-    if axis == merged:
-        raise ValueError(f"A sparse `multi_hot` cannot put its classes on axis {axis}; use -1.")
+    if axis == merged:  # the classes themselves are summed away, so nothing can repeat
+        every = jnp.ones(inputs.shape, bool)
+        return _sparse_indicators(inputs, every, num_classes, axis, dtype, merged)
     # Sorted, so that a repeated id is stored as 1 only the first time.
     along = merged - (axis < merged)
     ids = jnp.sort(inputs, along)

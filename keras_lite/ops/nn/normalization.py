@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from keras_lite.core import settings
 from keras_lite.core.arguments import positive_int
+from keras_lite.core.logging import warn
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
 from keras_lite.kernels import norm
@@ -31,7 +34,13 @@ def _along(values: Tensor | None, x: Tensor, axis: Axis) -> Tensor | None:
     if values is None:
         return None
     axes = np.lib.array_utils.normalize_axis_tuple(axis, x.ndim)
-    return values.reshape([size if i in axes else 1 for i, size in enumerate(x.shape)])
+    shape = [size if i in axes else 1 for i, size in enumerate(x.shape)]
+    if values.size != math.prod(shape):
+        raise ValueError(
+            f"Values of shape {values.shape} do not fit the axis {axis} of an input of shape "
+            f"{x.shape}; give one for each position along it."
+        )
+    return values.reshape(shape)
 
 
 @op
@@ -69,10 +78,14 @@ def batch_normalization(
         offset, scale: Vectors like `mean`, or `None` to leave that step out.
         epsilon: Keeps the divisor above zero.
     """
-    if isinstance(axis, int) and -x.ndim <= axis < x.ndim:
-        mean, variance, scale, offset = jax.tree.map(jnp.ravel, (mean, variance, scale, offset))
+    vectors = mean, variance, scale, offset
+    if isinstance(axis, int):
+        # A single number may stand for all.
+        mean, variance, scale, offset = jax.tree.map(
+            lambda v: jnp.ravel(v if v.size == 1 else _along(v, x, axis)), vectors
+        )
         return norm.by_moments(x, axis % x.ndim, mean, variance, scale, offset, epsilon)
-    mean, variance, scale, offset = (_along(v, x, axis) for v in (mean, variance, scale, offset))
+    mean, variance, scale, offset = (_along(v, x, axis) for v in vectors)
     return norm.standardize(x, mean, variance, scale, offset, epsilon)
 
 
@@ -97,6 +110,10 @@ def layer_normalization(
     wide, epsilon = widened(x), _or_default(epsilon)
     gamma, beta = _along(gamma, x, axis), _along(beta, x, axis)
     if rms_scaling:
+        warn(
+            "`rms_scaling` divides by the standard deviation, not by the root mean square; for "
+            "that, use `rms_normalization` or the layer `RMSNormalization`."
+        )
         mean, variance = norm.moments(wide, as_axes(axis))
         y = norm.standardize(wide, jnp.zeros_like(mean), variance, gamma, None, epsilon)
     else:
