@@ -5,6 +5,7 @@ from math import log
 import numpy as np
 import pytest
 
+import keras_lite as keras
 from keras_lite import losses
 
 TRUE = np.array([[0, 1, 0], [1, 0, 0]], "float32")
@@ -58,6 +59,11 @@ def test_an_ignored_label_counts_for_nothing():
         (lambda: losses.MeanSquaredError()(TRUE, PREDICTED, np.ones(5)), "one weight per sample"),
         (lambda: losses.MeanSquaredError("average"), "reduction"),
         (lambda: losses.CategoricalGeneralizedCrossEntropy(q=1), "between 0 and 1"),
+        (lambda: losses.Huber(-2)(TRUE, PREDICTED), "`delta` is -2"),
+        (lambda: losses.BinaryFocalCrossentropy(label_smoothing=10)(TRUE, PREDICTED), "0 to 1"),
+        (lambda: losses.CategoricalCrossentropy(label_smoothing=True)(TRUE, PREDICTED), "a share"),
+        (lambda: losses.CategoricalCrossentropy(axis=2)(TRUE, PREDICTED), "no axis 2"),
+        (lambda: losses.CategoricalFocalCrossentropy([1, 2])(TRUE, PREDICTED), "the 3 classes"),
     ],
 )
 def test_bad_arguments(action, cause):
@@ -69,3 +75,23 @@ def test_a_column_of_targets_is_broadcast_with_a_warning():
     with pytest.warns(UserWarning, match="are broadcast"):
         found = losses.MeanAbsoluteError()(np.ones((2, 1), "float32"), PREDICTED)
     assert float(found) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("category", [UserWarning, SyntaxWarning])
+def test_the_warning_of_a_single_class_has_two_categories(category):
+    with pytest.warns(category, match="always 0"):
+        losses.categorical_crossentropy(TRUE[:, :1], PREDICTED[:, :1])
+
+
+def test_a_config_holds_the_dtype_as_it_was_given():
+    assert losses.Huber(dtype="float32").get_config()["dtype"] == "float32"
+    config = losses.Huber(dtype=keras.DTypePolicy("mixed_bfloat16")).get_config()
+    assert config["dtype"]["config"]["name"] == "mixed_bfloat16"
+    assert losses.Huber.from_config(config).dtype == "bfloat16"
+
+
+def test_a_loss_is_a_step_of_a_graph_that_can_be_saved():
+    inputs = [keras.Input((), dtype="int32"), keras.Input((None,))]
+    loss = losses.SparseCategoricalFocalCrossentropy([1, 4, 9], gamma=0, ignore_class=-1)
+    model = keras.Model.from_config(keras.Model(inputs, loss(*inputs)).get_config())
+    assert float(model([np.array([1, -1]), PREDICTED])) == pytest.approx(4 * log(2), rel=1e-5)

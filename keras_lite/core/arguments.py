@@ -44,6 +44,12 @@ def in_range(name: str, value: Any, low: float, high: float = float("inf")) -> A
     return value
 
 
+def tensor_or_in_range(name: str, value: Any, low: float, high: float = float("inf")) -> Any:
+    """`in_range` for a setting that may also be a tensor or a Variable, to change in training."""
+    is_tensor = hasattr(value, "shape") and not isinstance(value, Real)
+    return value if is_tensor else in_range(name, value, low, high)
+
+
 def int_tuple(name: str, value: Any, length: int, minimum: int = 1) -> tuple[int, ...]:
     """`length` integers, given as one for all or as a sequence."""
     items = tuple(value) if hasattr(value, "__iter__") else (value,) * length

@@ -26,12 +26,12 @@ def message(text: str, end: str = "\n") -> None:
     sys.stdout.flush()
 
 
-def warn(text: str) -> None:
+def warn(text: str, kind: type[UserWarning] = UserWarning) -> None:
     """Issue a UserWarning that points at the user's own line."""
     level, frame = 1, sys._getframe()
     while frame.f_back and is_library_file(frame.f_code.co_filename):
         level, frame = level + 1, frame.f_back
-    warnings.warn(text, stacklevel=level)
+    warnings.warn(text, kind, stacklevel=level)
 
 
 def warn_once(owner: object | None, text: str) -> None:

@@ -40,3 +40,4 @@ def deserialize(name: _Any, custom_objects: dict[str, _Any] | None = None) -> _A
 __all__ = _registry.exported(__name__)
 _registry.publish(__name__)
 _registry.publish("keras_lite.losses.loss", "keras.src.losses.losses", ["LossFunctionWrapper"])
+_registry.publish("keras_lite.losses.loss", "keras_lite", ["LossCall"])

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from keras_lite import ops
-from keras_lite.core import checks, masks
+from keras_lite.core import checks, masks, shapes
+from keras_lite.core.arguments import tensor_or_in_range
 from keras_lite.core.logging import warn
 from keras_lite.core.operation import op
 from keras_lite.core.types import Axis, Tensor
@@ -25,8 +27,17 @@ __all__ = [
 ]
 
 
+class _OneClassWarning(UserWarning, SyntaxWarning):
+    """Also of Keras's category, by which programs filter it."""
+
+
 def _smoothed(y_true: Tensor, smoothing: float, classes: int) -> Tensor:
-    return y_true * (1 - smoothing) + smoothing / classes if smoothing else y_true
+    if not smoothing:
+        return y_true
+    if isinstance(smoothing, (bool, np.bool_)):  # as 1, it would erase the targets
+        raise ValueError("`label_smoothing` is True; use a share from 0 to 1, such as 0.1.")
+    tensor_or_in_range("label_smoothing", smoothing, 0, 1)
+    return y_true * (1 - smoothing) + smoothing / classes
 
 
 def _one_hot_pair(
@@ -37,8 +48,13 @@ def _one_hot_pair(
             f"Targets of shape {y_true.shape} meet predictions of shape {y_pred.shape}; pass "
             "one-hot targets, or use `sparse_categorical_crossentropy` for class numbers."
         )
+    if not -y_pred.ndim <= axis < y_pred.ndim:
+        raise np.exceptions.AxisError(
+            f"Predictions of shape {y_pred.shape} have no axis {axis}; give that of the classes."
+        )
     if y_pred.shape[axis] == 1:
-        warn("The categorical cross-entropy of one class is always 0; use the binary one.")
+        text = "The categorical cross-entropy of one class is always 0; use the binary one."
+        warn(text, _OneClassWarning)
     y_true, y_pred = paired(y_true, y_pred)
     return _smoothed(y_true, smoothing, y_pred.shape[axis]), y_pred
 
@@ -56,6 +72,19 @@ def _power(x: Tensor, exponent: float) -> Tensor:
     """`x ** exponent`, with a gradient of 0 where that of a root would be infinite."""
     is_zero = x < 1e-30
     return jnp.where(is_zero, exponent == 0, jnp.where(is_zero, 1, x) ** exponent)
+
+
+def _times_alpha(terms: Tensor, alpha: Tensor) -> Tensor:
+    """`terms`, whose last axis has the classes, weighted by a focal loss's `alpha`."""
+    alpha = jnp.asarray(alpha, terms.dtype)
+    if alpha.ndim == 1 and alpha.size > 1 and shapes.known(terms.shape)[-1] is None:
+        alpha = jnp.take(alpha, jnp.arange(terms.shape[-1]))
+    if any(n not in (1, m) for n, m in zip(alpha.shape[::-1], terms.shape[::-1])):
+        raise ValueError(
+            f"`alpha` has shape {alpha.shape}; give one number, or one for each of the "
+            f"{terms.shape[-1]} classes."
+        )
+    return alpha * terms
 
 
 def _without_class(labels: Tensor, ignore_class: int | None) -> tuple[Tensor, Tensor | None]:
@@ -174,7 +203,7 @@ def categorical_focal_crossentropy(
     y_true, y_pred = _one_hot_pair(y_true, y_pred, label_smoothing, axis)
     logs = class_logs(y_pred, from_logits, axis)
     terms = jnp.moveaxis(_power(-jnp.expm1(logs), gamma) * (y_true * -logs), axis, -1)
-    return jnp.sum(jnp.asarray(alpha, logs.dtype) * terms, -1).astype(y_pred.dtype)
+    return jnp.sum(_times_alpha(terms, alpha), -1).astype(y_pred.dtype)
 
 
 @op

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numbers import Real
+
 import jax
 import jax.numpy as jnp
 
@@ -70,6 +72,8 @@ def huber(y_true: Tensor, y_pred: Tensor, delta: float = 1.0) -> Tensor:
 
     With `e = abs(y_true - y_pred)`, a term is `e**2 / 2`, or beyond `delta * (e - delta / 2)`.
     """
+    if isinstance(delta, Real) and delta <= 0:
+        raise ValueError(f"`delta` is {delta!r}; use a number above 0.")
     size = jnp.abs(_error(y_true, y_pred))
     inner = jnp.minimum(size, delta)
     return jnp.mean(inner * (size - inner / 2), -1)

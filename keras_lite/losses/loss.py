@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite import dtype_policies
-from keras_lite.core import checks, masks, naming, settings
+from keras_lite.core import checks, masks, naming, settings, symbolic
 from keras_lite.core.arguments import one_of
 from keras_lite.core.configurable import Configurable
 from keras_lite.core.context import context
+from keras_lite.core.operation import Operation
 from keras_lite.core.serialization import serialize_keras_object
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait, declares
@@ -49,6 +50,7 @@ class Loss(Configurable):
 
     _config_omit = ("dtype",)
     _takes_class_numbers = False
+    _given_dtype: Any = None
 
     def __init__(
         self,
@@ -59,6 +61,9 @@ class Loss(Configurable):
         self.name = name or naming.auto_name(type(self).__name__)
         self.reduction = one_of("reduction", reduction, _REDUCTIONS)
         self._policy = dtype_policies.get(dtype or settings.floatx())
+        if dtype is not None:
+            is_policy = isinstance(dtype, (dtype_policies.DTypePolicy, dict))
+            self._given_dtype = self._policy if is_policy else self._policy.name
 
     @property
     def dtype(self) -> str:
@@ -66,6 +71,8 @@ class Loss(Configurable):
         return self._policy.compute_dtype
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Tensor | None = None) -> Tensor:
+        if symbolic.any_symbolic((y_true, y_pred, sample_weight), {}):
+            return LossCall(self)(y_true, y_pred, sample_weight)
         warn_of_mismatch(self, y_pred)
         mask = masks.get_mask(y_pred)
         y_true = pairing.converted(y_true, None if self._takes_class_numbers else self.dtype)
@@ -106,8 +113,21 @@ class Loss(Configurable):
         return jnp.sum(values) if values.size == 0 else jnp.mean(values)
 
     def _base_config(self) -> Config:
-        dtype = {} if self._policy.name == settings.floatx() else {"dtype": self._policy.name}
-        return {"name": self.name, "reduction": self.reduction, **dtype}
+        config = {"name": self.name, "reduction": self.reduction}
+        if self._given_dtype is None and self._policy.name == settings.floatx():
+            return config
+        return {**config, "dtype": self._given_dtype or self._policy.name}
+
+
+class LossCall(Operation):
+    """A use of `loss` as a step of a functional graph."""
+
+    def __init__(self, loss: Loss, name: str | None = None) -> None:
+        super().__init__(name)
+        self.loss = loss
+
+    def call(self, y_true: Any, y_pred: Any, sample_weight: Tensor | None = None) -> Tensor:
+        return self.loss(y_true, y_pred, sample_weight)
 
 
 def takes_class_numbers(function: Any) -> bool:

@@ -55,7 +55,12 @@ def _with_tags_of(source: Tensor, reshaped: Tensor) -> Tensor:
 def paired(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
     """Targets and predictions as floats that match element for element."""
     y_pred = floating(y_pred)
-    y_true, y_pred = same_rank(to_tensor(y_true, y_pred.dtype), y_pred)
+    return same_shape(to_tensor(y_true, y_pred.dtype), y_pred)
+
+
+def same_shape(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
+    """`paired`, for arrays that keep their dtypes."""
+    y_true, y_pred = same_rank(y_true, y_pred)
     if y_true.shape == y_pred.shape or not y_true.ndim or not y_pred.ndim:
         return y_true, y_pred
     shapes = f"Targets of shape {y_true.shape} meet predictions of shape {y_pred.shape}"

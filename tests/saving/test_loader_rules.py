@@ -92,7 +92,11 @@ def test_2_only_modelling_objects_are_registered():
                 others.add(item.__name__)
     assert others <= {"Config", "Cross", "Feature", "InputSpec", "OptimizerMap"}  # plain data
     assert homes <= {"activations", "applications", "losses", "metrics", "ops", "saving"}
-    assert registry.builtin_names("keras_lite") == ["keras2_hard_sigmoid", "MaskOf"]
+    assert set(registry.builtin_names("keras_lite")) == {
+        "keras2_hard_sigmoid",
+        "LossCall",
+        "MaskOf",
+    }
 
 
 @pytest.mark.filterwarnings("ignore:A lambda is being saved")
