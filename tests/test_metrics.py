@@ -55,3 +55,21 @@ def test_weights_count_as_repeats():
 def test_bad_arguments(action, cause):
     with pytest.raises(ValueError, match=cause):
         action()
+
+
+@pytest.mark.parametrize("way", ["uniform_average", "variance_weighted_average"])
+def test_equal_targets_have_no_variance_however_their_mean_rounds(way):
+    targets = np.full((7, 1), 0.1, "float32")
+    assert [float(metrics.R2Score(way)(targets, y)) for y in (targets, 2 * targets)] == [1, 0]
+
+
+def test_large_ids_stay_apart():
+    ids = np.array([[2**24], [2**24 + 1]])
+    assert float(metrics.Accuracy()(ids, ids[::-1])) == 0
+    listed = metrics.SparseTopKCategoricalAccuracy(1, from_sorted_ids=True)
+    assert float(listed(ids, ids[[1, 1]])) == 0.5
+
+
+def test_a_variable_starts_from_an_array():
+    variable = metrics.Sum().add_variable((2,), np.array([3, 5]))
+    assert variable.numpy().tolist() == [3, 5]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
-from keras_lite.core import checks, masks
+from keras_lite.core import checks, dtypes, masks
 from keras_lite.core.operation import op
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Config, DType, Tensor
-from keras_lite.losses.pairing import class_numbers, doubt_one_column, paired, ratio
+from keras_lite.losses.pairing import class_numbers, doubt_one_column, paired, ratio, same_shape
 from keras_lite.metrics import inputs
 from keras_lite.metrics.metric import Mean, MeanMetricWrapper, Metric
+from keras_lite.ops.nn.arguments import widened
 
 __all__ = [
     "Accuracy",
@@ -28,7 +29,8 @@ __all__ = [
 
 
 def _equal(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    y_true, y_pred = paired(y_true, y_pred)
+    are_ids = all(dtypes.is_int_dtype(y.dtype) for y in (y_true, y_pred))
+    y_true, y_pred = same_shape(y_true, y_pred) if are_ids else paired(y_true, widened(y_pred))
     checks.doubt(
         (y_pred % 1 == 0) | (y_true % 1 != 0),
         'tests for equality but got scores with fractions; use the name "accuracy", '
@@ -117,6 +119,7 @@ class Accuracy(MeanMetricWrapper):
     """
 
     _direction = "up"
+    _compares_ids = True
 
     def __init__(self, name: str = "accuracy", dtype: DType = None) -> None:
         super().__init__(_equal, name, dtype)
@@ -235,6 +238,10 @@ class SparseTopKCategoricalAccuracy(MeanMetricWrapper):
         super().__init__(
             sparse_top_k_categorical_accuracy, name, dtype, k=k, from_sorted_ids=from_sorted_ids
         )
+
+    @property
+    def _compares_ids(self) -> bool:
+        return vars(self)["from_sorted_ids"]
 
     def get_config(self) -> Config:
         config = super().get_config()

@@ -100,7 +100,7 @@ class Metric(Configurable, Tracked):
             aggregation: As in `Variable`.
             name: The last part of its path.
         """
-        fill = initializers.get(initializer or "zeros")
+        fill = initializers.get("zeros" if initializer is None else initializer)
         with context.using(path=self.name.replace("/", ">")):
             variable = Variable(fill, shape, dtype, False, False, aggregation, name=name)
         return self._keep_member(variable)
@@ -270,8 +270,13 @@ class MeanMetricWrapper(Mean):
             return 0 < getattr(self, "threshold", 0.5) < 1
         return bool(formula_of(self)) and takes_logits(self) is False
 
+    @property
+    def _compares_ids(self) -> bool:
+        """Whether the predictions are ids, which a cast to float may round."""
+        return False
+
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Tensor | None = None) -> None:
-        mask, dtype = masks.get_mask(y_pred), self._state_dtype
+        mask, dtype = masks.get_mask(y_pred), None if self._compares_ids else self._state_dtype
         y_true = pairing.converted(y_true, None if takes_class_numbers(self._fn) else dtype)
         y_pred = pairing.converted(y_pred, dtype)
         options = {key: getattr(self, key) for key in self._options}

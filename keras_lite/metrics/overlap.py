@@ -184,9 +184,15 @@ class IoU(Metric):
             weight *= y_true != self.ignore_class
         with checks.only_where(weight != 0, self):
             require_classes(y_true, self.num_classes)
-            require_classes(y_pred, self.num_classes, "prediction")
+            require_classes(jnp.trunc(y_pred), self.num_classes, "prediction")
+            checks.doubt(
+                y_pred % 1 == 0,
+                "takes class numbers, so it cuts the fractions off its predictions; for scores, "
+                "set `sparse_y_pred=False`, or use `BinaryIoU`.",
+            )
         cells = y_true.astype(int), y_pred.astype(int)
-        self.total_cm.assign_add(inputs.tally(self.total_cm.shape, cells, weight))
+        added = inputs.tally(self.total_cm.shape, cells, weight)
+        self.total_cm.assign_add(to_tensor(added, self.total_cm.dtype))
 
     def result(self) -> Tensor:
         counts, chosen = to_tensor(self.total_cm, float), jnp.asarray(self.target_class_ids)

@@ -166,7 +166,9 @@ class R2Score(Metric):
             )
         # Batches are merged by their means: a plain sum of squares cancels when the mean is large.
         added = weight.sum(0)
-        mean = ratio(weighted(y_true, weight).sum(0), added)
+        # Measured from one of them, equal targets have no deviation at all, however they round.
+        origin = jnp.where(added == 0, 0, y_true.max(0, where=weight != 0, initial=-jnp.inf))
+        mean = origin + ratio(weighted(y_true - origin, weight).sum(0), added)
         shift, share = mean - self.mean.value, ratio(added, self.count + added)
         within = weighted(jnp.square(y_true - mean), weight).sum(0)
         self.deviations.assign_add(within + shift * shift * self.count.value * share)
@@ -183,7 +185,7 @@ class R2Score(Metric):
         if self.class_aggregation == "uniform_average":
             score = score.mean()
         elif self.class_aggregation is not None:
-            score = ratio(jnp.sum(score * deviations), deviations.sum())
+            score = jnp.average(score, weights=jnp.where(deviations.any(), deviations, 1))
         if not self.num_regressors:
             return score
         n = self.num_samples.value

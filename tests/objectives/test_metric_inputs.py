@@ -41,6 +41,7 @@ def test_the_right_number(x, y, loss, metric, activation, expected):
         ([0.9, 0.9, 0.9], [1, 2, 3], "precision", "not 0 or 1"),
         ([0.2, -2], [1, 0], "accuracy", "from_logits"),
         ([0.9, 0.1], [1, 0], metrics.Accuracy(), "BinaryAccuracy"),
+        ([0.9, 0.1], [1, 0], metrics.MeanIoU(2), "sparse_y_pred=False"),
         ([0.001, 0.002], [0, 1], "AUC", "num_thresholds"),
         ([1, 3, 2, 4], [1, 2, 3, 4], metrics.PearsonCorrelation(), "axis=0"),
         ([1, 3, 2, 4], [1, 2, 3, 4], "cosine_similarity", "axis=0"),
