@@ -14,6 +14,10 @@ def weight(name="w"):
     return keras.Variable(np.ones(2, "float32"), name=name)
 
 
+def scaled(variable):
+    return optimizers.LossScaleOptimizer(SGD())
+
+
 def moved(optimizer, *gradients):
     """How far the steps take a weight down from 1."""
     variable = weight()
@@ -30,6 +34,8 @@ def moved(optimizer, *gradients):
         ("SGD", {"momentum": 0.5, "nesterov": True}, 1, [0.45, -0.6]),
         ("SGD", {"clipnorm": 1}, 1, [0.06, -0.08]),
         ("SGD", {"clipvalue": 3.5}, 1, [0.3, -0.35]),
+        ("SGD", {"clipvalue": -1}, 1, [0.3, -0.4]),
+        ("SGD", {"global_clipnorm": -1}, 1, [0.3, -0.4]),
         ("SGD", {"loss_scale_factor": 10}, 1, [0.03, -0.04]),
         ("SGD", {"gradient_accumulation_steps": 2}, 3, [0.3, -0.4]),
         ("Adam", {}, 2, [0.2, -0.2]),
@@ -68,6 +74,10 @@ def test_worked_schedules(schedule, rates):
         (lambda: SGD(clipnorm=1, clipvalue=1), "conflict; set one"),
         (lambda: SGD("fast"), "`learning_rate` is 'fast'"),
         (lambda: SGD(momentum=2), "momentum"),
+        (lambda: optimizers.Adadelta(rho=95), "`rho` is 95"),
+        (lambda: optimizers.RMSprop(momentum=-0.9), "`momentum` is -0.9"),
+        (lambda: optimizers.Adagrad(initial_accumulator_value=-1), "accumulator"),
+        (lambda: moved(optimizers.MultiOptimizer(scaled), GRADIENT), "never scaled"),
         (lambda: optimizers.AdamW(weight_decay=None), "or use Adam"),
         (lambda: optimizers.LossScaleOptimizer("sgd"), "not an optimizer"),
         (lambda: schedules.PiecewiseConstantDecay([1], [3]), "one value more"),
@@ -119,3 +129,22 @@ def test_decay_exclusions_take_effect_or_say_why_not():
     optimizer.exclude_from_weight_decay(var_names=["head"])
     with pytest.warns(UserWarning, match="'head' spares nothing"):
         optimizer.build(layer.weights)
+
+
+def test_a_saved_optimizer_loads_with_a_setting_that_is_refused_in_code():
+    config = optimizers.RMSprop().get_config() | {"momentum": -1}
+    assert optimizers.deserialize({"class_name": "RMSprop", "config": config}).momentum == -1
+
+
+def test_a_slot_starts_from_an_array():
+    assert SGD().add_variable((2,), GRADIENT).numpy().tolist() == [3, -4]
+
+
+def test_muon_steps_along_what_a_subclass_makes_of_the_momentum():
+    class Plain(optimizers.Muon):
+        def zeropower_via_newtonschulz5(self, x, steps):
+            return x
+
+    matrix = keras.Variable(np.zeros((4, 1), "float32"))
+    Plain(1.0, nesterov=False, rms_rate=3).apply([np.ones((4, 1))], [matrix])
+    assert matrix.numpy().ravel().tolist() == [-6] * 4

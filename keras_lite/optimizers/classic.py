@@ -8,7 +8,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from keras_lite.core.arguments import in_range
+from keras_lite.core import serialization
+from keras_lite.core.arguments import in_range, tensor_or_in_range
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.kernels.rules import Rule
@@ -17,6 +18,12 @@ from keras_lite.optimizers.optimizer import Optimizer
 from keras_lite.optimizers.slots import filled
 
 __all__ = ["SGD", "Adadelta", "Adagrad", "Ftrl", "Lion", "RMSprop"]
+
+
+def _require(name: str, value: Any, most: float = float("inf")) -> None:
+    """Require a setting from 0 to `most`, except of a saved optimizer, which has to load."""
+    if serialization.active.reading is None:
+        tensor_or_in_range(name, value, 0, most)
 
 
 class SGD(Optimizer):
@@ -116,6 +123,9 @@ class RMSprop(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
+        _require("rho", rho, 1)
+        _require("momentum", momentum, 1)
+        _require("epsilon", epsilon)
         self._configure(locals())
 
     def _add_slots(self, variables: Sequence[Variable]) -> None:
@@ -174,6 +184,7 @@ class Adagrad(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
+        _require("initial_accumulator_value", initial_accumulator_value)
         self._configure(locals())
 
     def _add_slots(self, variables: Sequence[Variable]) -> None:
@@ -220,6 +231,7 @@ class Adadelta(Optimizer):
         name: str | None = None,
         **kwargs: Any,
     ) -> None:
+        _require("rho", rho, 1)
         self._configure(locals())
 
     def _add_slots(self, variables: Sequence[Variable]) -> None:

@@ -251,6 +251,11 @@ class MultiOptimizer(Optimizer):
         return False  # each inner optimizer compiles its own share
 
     def _update(self, grads: list[Tensor], variables: list[Variable]) -> None:
+        if any(isinstance(inner, LossScaleOptimizer) for inner in self.optimizers):
+            raise ValueError(
+                "A LossScaleOptimizer inside a MultiOptimizer would unscale gradients that were "
+                "never scaled; put the MultiOptimizer inside it instead."
+            )
         for inner in self.optimizers:
             inner.apply_gradients((g, v) for g, v in zip(grads, variables) if v in inner._indices)
         self._iterations.assign_add(1)

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.optimizers.adam import adam_change, follow, step_number
@@ -195,16 +196,21 @@ class Muon(Optimizer):
             variable.assign_sub(adam_change(first, second, rate, step_number(self), *constants))
             return
         speed = momentum.assign(momentum.value * self.momentum + gradient)
-        direction = self._orthogonal(gradient + self.momentum * speed if self.nesterov else speed)
-        size = 1 if self.rms_rate is None else self.rms_rate * max(variable.shape) ** 0.5
-        variable.assign_sub(learning_rate * size * direction)
+        ahead = gradient + self.momentum * speed if self.nesterov else speed
+        direction = self.zeropower_via_newtonschulz5(ahead, self.ns_steps)
+        variable.assign_sub(self.lr_adjust(learning_rate * direction))
 
-    def _orthogonal(self, x: Tensor) -> Tensor:
-        """Push the singular values towards 1 by Newton-Schulz iteration."""
-        if x.shape[0] > x.shape[1]:
-            return self._orthogonal(x.T).T
-        x = x / (jnp.linalg.norm(x) + 1e-7)
-        for _ in range(self.ns_steps):
-            gram = x @ x.T
+    def lr_adjust(self, x: Tensor) -> Tensor:
+        """The step `x` of a matrix times `rms_rate * sqrt(max(x.shape))`, if that rate is set."""
+        return x if self.rms_rate is None else x * (self.rms_rate * max(x.shape[-2:]) ** 0.5)
+
+    def zeropower_via_newtonschulz5(self, x: Tensor, steps: int) -> Tensor:
+        """The matrices `x`, with singular values pushed towards 1 in `steps` iterations."""
+        x = to_tensor(x)
+        is_tall = x.shape[-2] > x.shape[-1]
+        x = x.mT if is_tall else x
+        x = x / (jnp.linalg.norm(x, axis=(-2, -1), keepdims=True) + 1e-7)
+        for _ in range(steps):
+            gram = x @ x.mT
             x = self.muon_a * x + (self.muon_b * gram + self.muon_c * gram @ gram) @ x
-        return x
+        return x.mT if is_tall else x

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -74,7 +74,7 @@ class Optimizer(Configurable, SlotOwner):
         weight_decay: Before each update, a weight `w` loses `w * weight_decay * learning_rate`,
             apart from its gradient. `exclude_from_weight_decay` spares some weights.
         clipnorm: Scales each weight's gradient down to at most this L2 norm. Set only one of the
-            three kinds of clipping.
+            three kinds of clipping. A limit of 0 or less turns it off.
         clipvalue: Clips each entry of the gradients to between `-clipvalue` and `clipvalue`.
         global_clipnorm: Scales all gradients down by one factor, so that together they have at most
             this L2 norm.
@@ -410,12 +410,12 @@ class Optimizer(Configurable, SlotOwner):
         return self.weight_decay
 
     def _clip_gradients(self, grads: list[Tensor]) -> list[Tensor]:
-        if self.clipnorm:
+        if _is_limit(self.clipnorm):
             return [_shrunk(g, self.clipnorm, jnp.sqrt(_squares(g))) for g in grads]
-        if self.global_clipnorm:
+        if _is_limit(self.global_clipnorm):
             norm = jnp.sqrt(sum(map(_squares, grads)))
             return [_shrunk(g, self.global_clipnorm, norm) for g in grads]
-        if self.clipvalue:
+        if _is_limit(self.clipvalue):
             return [jnp.clip(g, -self.clipvalue, self.clipvalue) for g in grads]
         return grads
 
@@ -441,6 +441,11 @@ class Optimizer(Configurable, SlotOwner):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+
+def _is_limit(limit: float | None) -> TypeGuard[float]:
+    """Whether `limit` turns clipping on. A negative one would turn the gradients round."""
+    return limit is not None and limit > 0
 
 
 def _squares(x: Tensor) -> Tensor:

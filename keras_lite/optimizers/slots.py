@@ -171,7 +171,8 @@ class SlotOwner(Tracked):
         """The first of `made` that is not in use, which is created if there is none."""
         variable = next((v for v in made if v not in self._tracked_members), None)
         if variable is None:
-            fill = filled(0) if initializer == "zeros" else initializers.get(initializer)
+            is_zeros = isinstance(initializer, str) and initializer == "zeros"
+            fill = filled(0) if is_zeros else initializers.get(initializer)
             with context.using(path=self.name):
                 variable = Variable(
                     fill, shape, dtype, False, False, aggregation, name=name, layout=layout
