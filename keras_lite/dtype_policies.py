@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
 from keras_lite.core import dtypes, masks, registry, serialization, settings
@@ -97,8 +97,7 @@ class QuantizedDTypePolicy(DTypePolicy):
     _numbers: tuple[str, ...] = ()
 
     def __init__(self, mode: str, source_name: str | None = None) -> None:
-        source = dtype_policy() if source_name in (None, "None") else DTypePolicy(source_name)
-        super().__init__(getattr(source, "source_name", source.name))
+        super().__init__(None if source_name == "None" else source_name)
         self.source_name, self.name, self._mode_text = self.name, f"{mode}_from_{self.name}", mode
         kind, *numbers = str(mode).split("/")
         self.mode = self.quantization_mode = one_of("mode", kind, self._modes)
@@ -111,6 +110,9 @@ class QuantizedDTypePolicy(DTypePolicy):
         vars(self).update(zip(self._numbers, map(int, numbers)))
         if kind == "int8" and self.compute_dtype == "float16":
             raise ValueError("int8 overflows in float16; compute in bfloat16 or float32.")
+
+    def __repr__(self) -> str:
+        return f'<{type(self).__name__} "{self.name}">'
 
     def _with_source(self, name: str) -> QuantizedDTypePolicy:
         return type(self).from_config({**self.get_config(), "source_name": name})
@@ -140,6 +142,10 @@ class Int4DTypePolicy(QuantizedDTypePolicy):
     """The policy of an int4 layer. `mode` is "int4/<block_size>", with -1 for no groups."""
 
     _modes, _numbers = ("int4",), ("block_size",)
+
+    def __init__(self, mode: str, source_name: str | None = None) -> None:
+        # Older files of Keras have the block size None.
+        super().__init__("int4/-1" if mode == "int4/None" else mode, source_name)
 
 
 class GPTQDTypePolicy(QuantizedDTypePolicy):
@@ -176,6 +182,8 @@ class DTypePolicyMap(DTypePolicy, MutableMapping):
     def __init__(
         self, default_policy: Identifier = None, policy_map: dict[str, Any] | None = None
     ) -> None:
+        if not isinstance(policy_map, Mapping | None):
+            raise TypeError(f"`policy_map` is {policy_map!r}; use a dict from paths to policies.")
         self._given_default = default_policy
         self.default_policy = get(default_policy)
         super().__init__(getattr(self.default_policy, "source_name", self.default_policy.name))
@@ -210,6 +218,10 @@ class DTypePolicyMap(DTypePolicy, MutableMapping):
         del self._policies[key]
         revision.advance()
 
+    def __repr__(self) -> str:
+        names = [(key, policy.name) for key, policy in self.items()]
+        return f"<DTypePolicyMap default_policy={self.default_policy.name}, mapping={names}>"
+
     def __contains__(self, key: object) -> bool:
         return key in self._policies
 
@@ -242,7 +254,13 @@ def set_dtype_policy(policy: Identifier) -> None:
 
     It is a `DTypePolicy`, or a name such as "mixed_bfloat16". `None` goes back to `floatx()`.
     """
-    settings.values.dtype_policy = None if policy is None else get(policy)
+    chosen = None if policy is None else get(policy)
+    if chosen is not None and chosen.quantization_mode:
+        raise ValueError(
+            f"Most layers cannot follow the quantized policy '{chosen.name}'; give it to single "
+            "layers as their `dtype`, or call `Model.quantize`."
+        )
+    settings.values.dtype_policy = chosen
 
 
 def get(identifier: Identifier) -> DTypePolicy:

@@ -53,15 +53,15 @@ class QuantizationReport:
             len(paths) > max_examples
         )
         return (
-            f"{self.num_quantized} layers are now {self.mode}, and {len(paths)} that do not "
-            f"support it were skipped ({', '.join(shown)})."
+            f"{self.num_quantized} layer(s) are now {self.mode}, and {len(paths)} layer(s) were "
+            f"skipped, as they do not support it ({', '.join(shown)})."
         )
 
     def render(self) -> str:
         """The report as text, with a line for each layer."""
-        lines = [f"Quantized to {self.mode}: {self.num_quantized} layers"]
+        lines = [f"Quantized to {self.mode}: {self.num_quantized} layer(s)"]
         lines += [f"  {path}: {scheme}" for path, _, scheme in self.quantized]
-        lines += [f"Skipped: {self.num_skipped} layers"] if self.skipped else []
+        lines += [f"Skipped: {self.num_skipped} layer(s)"] if self.skipped else []
         return "\n".join(lines + [f"  {path}: {reason}" for path, reason in self.skipped])
 
     def __repr__(self) -> str:

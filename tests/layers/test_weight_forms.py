@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*do not support it")
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(4, 6)).astype("float32")
 IDS = RANDOM.integers(0, 11, (4, 5))
+AWQ = quantizers.AWQConfig(None, None)
 
 
 def built(layer, x=X):
@@ -130,6 +131,15 @@ def test_a_policy_map_reaches_the_layers_that_another_creates():
     modes = [x.quantization_mode for x in (layer.query_dense, layer.key_dense, layer.output_dense)]
     assert modes == ["int4", "int8", None]
     assert policies["attention/query"].name == "int4/128_from_float32"
+    assert "('attention/query', 'int4/128_from_float32')" in repr(policies)
+
+
+def test_a_layer_shows_the_parts_of_its_own_mode():
+    modes = ("int8", "int4/None", "awq/4/2")
+    int8, int4, awq = (built(layers.Dense(4, dtype=f"{mode}_from_None")) for mode in modes)
+    assert int8.inputs_quantizer.value_range == (-127, 127) and int4.inputs_quantizer is None
+    assert repr(int4.dtype_policy) == '<Int4DTypePolicy "int4/-1_from_float32">'
+    assert awq.quantized_kernel.shape == (6, 2) and not hasattr(int8, "quantized_kernel")
 
 
 @pytest.mark.parametrize(
@@ -148,6 +158,8 @@ def test_a_policy_map_reaches_the_layers_that_another_creates():
         (lambda: built(layers.Embedding(3, 2)).quantize("ternary"), "use one of int8, int4"),
         (lambda: built(layers.LayerNormalization(dtype="int8_from_None")), "no quantized form"),
         (lambda: language_model().quantize("int8", filters=3), "regular expression"),
+        (lambda: layers.Embedding(3, 2, weights=X[:3, :2]).quantize(config=AWQ), "no awq form"),
+        (lambda: keras.config.set_dtype_policy("ternary_from_float32"), "single layers"),
         (lambda: keras.dtype_policies.get("int4/0_from_float32"), "int4/<block_size>"),
         (
             lambda: quantizers.Int4QuantizationConfig(quantizers.AbsMaxQuantizer(), None, -1),

@@ -203,6 +203,21 @@ class Quantizable(Adaptable):
     _held_policy: Any = None
     _held_slots: tuple[Slot, ...] = ()
 
+    @property
+    def inputs_quantizer(self) -> Any:
+        """What rounds the inputs of this layer's integer codes, or `None` if nothing does."""
+        return self._form_of(integer.Coded).input_quantizer()
+
+    @property
+    def quantized_kernel(self) -> Variable:
+        """The packed codes that GPTQ or AWQ chose."""
+        return self._form_of(calibrated.Gptq).stored
+
+    def _form_of(self, kind: type[Form]) -> Any:
+        if self._held_policy is None or not isinstance(form := self._base_forms()[0], kind):
+            raise AttributeError(f"Layer '{self.name}' is not quantized in a mode that has this.")
+        return form
+
     def _ask_for_form(self, rank: int | None, alpha: float | None, config: Any) -> None:
         self._ask_for_adapter(rank, alpha)
         config = serialization.deserialize(config)
@@ -253,7 +268,7 @@ class Quantizable(Adaptable):
         config: QuantizationConfig | None = None,
     ) -> None:
         config = config_for(mode, config)
-        if config.mode in ("gptq", "awq"):
+        if config.mode in ("gptq", "awq") and config.mode in self._modes:
             raise ValueError(f"'{config.mode}' runs the whole model; call `Model.quantize`.")
         self._quantize(config, type_check)
 
