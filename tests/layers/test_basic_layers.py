@@ -40,6 +40,12 @@ def test_float_ids_are_not_rounded_to_half_precision():
     assert layer(np.float32([399])) == 1
 
 
+def test_the_gaps_of_sparse_ids_are_id_0():
+    layer = layers.Embedding(3, 1, weights=[np.float32([[7], [8], [9]])], mask_zero=True)
+    ids = sparse.BCOO((np.array([2]), np.array([[1]])), shape=(2,))
+    assert layer(ids).tolist() == [[7], [9]] and layer.compute_mask(ids).tolist() == [False, True]
+
+
 @pytest.mark.parametrize(
     "equation, output_shape, shape",
     [
@@ -49,6 +55,7 @@ def test_float_ids_are_not_rounded_to_half_precision():
         ("abcd,dce->abe", (None, 4), (2, 3, 3, 3)),  # these three only look like one product
         ("abc,cde->abed", (None, 3, 3), (2, 3, 3)),
         ("abc,bcd->abd", (3, 3), (2, 3, 3)),
+        ("ab,b->a", 2, (2, 3)),
     ],
 )
 def test_einsum_dense_is_the_einsum(equation, output_shape, shape):

@@ -94,7 +94,9 @@ class EinsumDense(Quantizable, WeightedLayer):
         has_dots = self._leading or self._trailing
         require(spare >= 0 if has_dots else spare == 0, "give each input axis one letter")
         sizes = dict(zip(self._from, input_shape[spare:] if self._leading else input_shape))
-        declared = self._to if self._leading else self._to[1:]
+        # An output with no axis but the batch may give that one's size.
+        has_all = self._leading or len(self._to) == len(self.output_shape) == 1
+        declared = self._to if has_all else self._to[1:]
         require(len(declared) == len(self.output_shape), f"give a size to each of '{declared}'")
         for letter, size in zip(declared, self.output_shape):
             known = sizes.get(letter)
