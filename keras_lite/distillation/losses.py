@@ -21,6 +21,9 @@ _DIVERGENCES = (losses.kl_divergence, losses.categorical_crossentropy)
 class DistillationLoss(Configurable):
     """The base of a `Distiller`'s losses. A subclass writes `compute_loss`."""
 
+    #: Whether it compares the outputs place by place, so that they must be nested alike.
+    _pairs_outputs = False
+
     def compute_loss(self, teacher_outputs: Any, student_outputs: Any, **kwargs: Any) -> Tensor:
         """One number for the batch."""
         raise NotImplementedError(f"{type(self).__name__} has no `compute_loss`; write one.")
@@ -32,6 +35,8 @@ class DistillationLoss(Configurable):
             raise ValueError(
                 f"The teacher has {counts[0]} outputs and the student {counts[1]}; match them."
             )
+        if self._pairs_outputs:
+            tree.assert_same_paths(teacher_outputs, student_outputs)
 
     def validate_model_compatibility(self, teacher: Any, student: Any) -> None:
         """Raise a ValueError if the loss cannot serve these two models."""
@@ -71,6 +76,8 @@ class FeatureDistillation(DistillationLoss):
         student_layer_name: That of the student.
     """
 
+    _pairs_outputs = True
+
     def __init__(
         self,
         loss: Any = "mse",
@@ -106,6 +113,8 @@ class LogitsDistillation(DistillationLoss):
         temperature: The higher, the more the unlikely classes count.
         loss: A loss or its name; for several outputs also a nest of them, with `None` to skip one.
     """
+
+    _pairs_outputs = True
 
     def __init__(self, temperature: float = 3.0, loss: Any = "kl_divergence") -> None:
         self.temperature = in_range("temperature", temperature, 1e-30)

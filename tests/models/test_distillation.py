@@ -53,6 +53,7 @@ def test_mistakes_are_named():
         (lambda: Distiller(teacher, student, FeatureDistillation("mse", "no")), "named 'no'"),
         (lambda: Distiller(teacher, student, logits).compile(), "student_loss_weight=0"),
         (lambda: logits.compute_loss(X, Y), "make them equal"),
+        (lambda: logits.validate_outputs([X, Y], {"x": X, "y": Y}), "structure"),
         (lambda: LogitsDistillation(0), "temperature"),
     ]:
         with pytest.raises(ValueError, match=message):
