@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from keras_lite.core import lambdas, quirks, registry, settings
-from keras_lite.core.arguments import no_more
+from keras_lite.core.arguments import BadArgument, no_more
 from keras_lite.core.logging import warn
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.types import Config, Identifier
@@ -305,6 +305,9 @@ def _find(name: str, envelope: Config, namespace: str | None, is_class: bool) ->
             found = found or registry.builtin(name, candidate)
     if found is None and registered:
         found = registry.get_registered_object(name)
+    if found is None and not is_class:  # up to 3.6, Keras wrote a function without its package
+        named = [x for key, x in registry.get_custom_objects().items() if key.endswith(f">{name}")]
+        found = named[0] if len(named) == 1 else None
     if found is None or inspect.isclass(found) != is_class and (is_class or registry.home(found)):
         kind = "class" if is_class else "function"
         if module.split(".")[0] == "keras":
@@ -313,6 +316,8 @@ def _find(name: str, envelope: Config, namespace: str | None, is_class: bool) ->
             f"Unknown {kind} '{registered or name}': pass it in `custom_objects`, or decorate it "
             "with `@keras.saving.register_keras_serializable()` and import it before loading."
         )
+    if is_class and not hasattr(found, "from_config"):
+        raise BadArgument(f"Class '{name}' has no `from_config` to load it with; write one.")
     return found
 
 

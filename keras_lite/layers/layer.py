@@ -561,7 +561,7 @@ class Layer(Operation, Tracked):
 
     def get_build_config(self) -> Config | None:
         """What `build_from_config` needs to create the weights again."""
-        if not self._build_shapes:
+        if self._build_shapes is None:
             return None
         if len(self._build_shapes) == 1:
             return {"input_shape": next(iter(self._build_shapes.values()))}
@@ -569,6 +569,8 @@ class Layer(Operation, Tracked):
 
     def build_from_config(self, config: Config) -> None:
         """Create the weights from `config`, which `get_build_config` returned."""
+        if config.get("shapes_dict") == {} and self._overrides_method("build"):
+            return self.build()  # type: ignore[call-arg]
         given = config.get("shapes_dict") or {"input_shape": config.get("input_shape")}
         given = {
             k: v if v is None else tree.map_shape_structure(tuple, v) for k, v in given.items()

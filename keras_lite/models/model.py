@@ -72,7 +72,8 @@ class Model(Trainer):
         graph = network_between(inputs, outputs, self.name)
         self._is_functional = True
         self._graph_layers = graph.layers
-        self._set_graph(graph)
+        with self._naming_scope():  # it is built now, so it gets its path
+            self._set_graph(graph)
 
     def _set_graph(self, graph: Network) -> None:
         self._node_graph = graph

@@ -11,7 +11,7 @@ from keras_lite.layers.layer import Layer
 from keras_lite.saving import archive, atomic, files, hdf5_writer, weights
 from keras_lite.saving.files import FilePath
 from keras_lite.saving.hdf5_reader import File
-from keras_lite.saving.walk import join
+from keras_lite.saving.walk import enclosing, join
 
 
 class KerasFileEditor:
@@ -72,7 +72,10 @@ class KerasFileEditor:
             message("    " * join(path, name).count("/") + name + about)
 
     def compare(self, reference_model: Layer) -> dict[str, Any]:
-        """Print how the weights differ from a model's; return a status and counts of weights."""
+        """Print how the weights differ from a model's; return a status and counts.
+
+        An object that only one side has counts as one error, however many weights it holds.
+        """
         ours, theirs = (
             {path: tuple(x.shape) for path, x in arrays.items()}
             for arrays in (self._arrays(), weights.collect(reference_model).arrays)
@@ -84,7 +87,9 @@ class KerasFileEditor:
             message(f"{path}: {in_file} in the file, {in_model} in the model")
         matches, status = len(paths) - len(faults), "error" if faults else "success"
         message(f"{matches} weights match and {len(faults)} do not.")
-        return {"status": status, "error_count": len(faults), "match_count": matches}
+        shared = enclosing(ours) & enclosing(theirs)
+        errors = {min(enclosing([path]) - shared, key=len, default=path) for path in faults}
+        return {"status": status, "error_count": len(errors), "match_count": matches}
 
     def rename_object(self, object_name: str, new_name: str) -> None:
         """Give an object another name under the same parent."""

@@ -6,6 +6,7 @@ import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 from keras_lite.core import traits
@@ -22,6 +23,11 @@ _BOOKKEEPING = {"_tracked_members", "_inbound_nodes", "_constructor_call"}
 def join(path: str, name: str) -> str:
     """`name` under `path`, where the top model's path is empty."""
     return f"{path}/{name}" if path else name
+
+
+def enclosing(paths: Iterable[str]) -> set[str]:
+    """The paths that any of `paths` lies under, at any depth."""
+    return {str(parent) for path in paths for parent in PurePosixPath(path).parents}
 
 
 def is_optimizer(owner: Any) -> bool:
@@ -43,20 +49,32 @@ def is_graph_subclass(owner: Any) -> bool:
 
 
 def walk(
-    root: Layer, skipped: Iterable[Any] = (), graphs_first: bool = True
+    root: Layer,
+    skipped: Iterable[Any] = (),
+    graphs_first: bool = True,
+    filed: Iterable[str] = (),
 ) -> Iterator[tuple[str, Any]]:
     """Each layer and optimizer within reach, parents first, with the first path that leads to it.
 
     An object's attributes are read after it is yielded, so loading it may still add to them.
     Without `graphs_first`, a subclass that is a graph counts as any other, as in our first release.
+    With `filed`, the groups of a file, a layer with weights takes the first path that the file has.
     """
-    seen = set(skipped)
+    seen, open_containers = set(skipped), set()
+    known = enclosing(filed)
+    postponed: list[tuple[str, Layer]] = []
 
     def visit(path: str, value: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, _CONTAINERS):
+            if id(value) in open_containers:  # it holds itself
+                return
+            open_containers.add(id(value))
             for name, item in _numbered(value):
                 yield from visit(join(path, name), item)
+            open_containers.remove(id(value))
         elif _is_owner(value) and value not in seen:
+            if known and path and path not in known and isinstance(value, Layer) and value.weights:
+                return postponed.append((path, value))
             seen.add(value)
             if hasattr(value, "save_own_variables") and not getattr(value, "_is_metric", False):
                 yield path, value
@@ -67,7 +85,10 @@ def walk(
                 join(path, "_members"), [m for m in value._tracked_members if m not in seen]
             )
 
-    return visit("", root)
+    yield from visit("", root)
+    known.clear()
+    for path, layer in postponed:
+        yield from visit(path, layer)
 
 
 def _is_owner(value: Any) -> bool:

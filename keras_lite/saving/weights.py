@@ -248,8 +248,11 @@ def restore(
     variables: dict[str, Variable] = {}
     optimizers, with_assets = [], []
     groups = {**{_modern(path): group for path, group in groups.items()}, **groups}
+    graphs_first = has_graphs_first(model, groups, notes)
+    # Where layers may be missing, one must not take another's numbered place.
+    filed = () if loading.skip_mismatch else groups
     try:
-        for path, owner in walk(model, loading.skipped, has_graphs_first(model, groups, notes)):
+        for path, owner in walk(model, loading.skipped, graphs_first, filed):
             stored = groups.get(group := join(path, "vars"), {})
             if is_optimizer(owner):
                 optimizers += [(path, owner, stored)] if stored else []

@@ -127,6 +127,43 @@ def test_custom_objects_are_passed_in_or_scoped(tmp_path, name):
         assert loaded.layers[0].function is scaled_up
 
 
+def test_a_function_is_found_without_its_package_unless_two_have_its_name(monkeypatch):
+    monkeypatch.setattr("keras_lite.core.registry._custom", {"one>squash": abs})
+    config = {"module": "builtins", "class_name": "function", "config": "squash"}
+    assert keras.saving.deserialize_keras_object(config) is abs
+    keras.saving.get_custom_objects()["two>squash"] = round
+    with pytest.raises(TypeError, match="Unknown function 'squash'"):
+        keras.saving.deserialize_keras_object(config)
+    with pytest.raises(TypeError, match="'Bare' has no `from_config`"):
+        keras.saving.deserialize_keras_object({"class_name": "Bare", "config": {}}, {"Bare": int})
+
+
+def test_a_layer_that_was_built_without_a_shape_comes_back_built(tmp_path):
+    (table := layers.Embedding(5, 2)).build()
+    with pytest.warns(UserWarning, match="not built"):
+        keras.Sequential([table]).save(tmp_path / "m.keras")
+    assert same(state_of(load_model(tmp_path / "m.keras")), state_of(table))
+
+
+def holder(seed, *names):
+    """A layer that holds one Dense under each of `names`, and a list that holds itself."""
+    layer, dense = keras.Layer(), layers.Dense(2)
+    dense.build((1, 3))
+    for name in names:
+        setattr(layer, name, dense)
+    layer.loop, layer.built = [], True
+    layer.loop.append(layer.loop)
+    return filled(layer, seed)
+
+
+def test_a_layer_with_several_paths_is_loaded_from_the_one_that_the_file_has(tmp_path):
+    keras.saving.save_weights(saved := holder(1, "old"), path := tmp_path / "m.weights.h5")
+    keras.saving.load_weights(renamed := holder(2, "new", "old"), path)
+    assert same(state_of(renamed), state_of(saved))
+    with pytest.raises(ValueError, match="has 2 variables, the file 0"):
+        keras.saving.load_weights(holder(2, "new"), path)
+
+
 def test_registered_objects_need_no_argument(tmp_path, monkeypatch):
     monkeypatch.setattr("keras_lite.core.registry._custom", {})
 
@@ -197,6 +234,7 @@ def test_a_layer_may_store_what_it_likes(tmp_path):
 
 
 def test_json_holds_the_architecture_alone(trained):
+    assert keras.models.model_from_json(trained.to_json()).path == trained.path == trained.name
     rebuilt = keras.models.model_from_json(trained.to_json(indent=1))
     assert json.loads(rebuilt.to_json())["config"] == json.loads(trained.to_json())["config"]
     assert not same(rebuilt.get_weights(), trained.get_weights())
@@ -239,6 +277,7 @@ def test_the_editor_changes_a_file_without_its_model(tmp_path, capsys):
     assert "shape=(4, 2)" in capsys.readouterr().out
     assert editor.compare(small()) == {"status": "success", "error_count": 0, "match_count": 4}
     editor.delete_object("dense")
+    assert editor.compare(small()) == {"status": "error", "error_count": 1, "match_count": 2}
     editor.rename_object("dense_1", "dense")
     editor.delete_weight("dense", "1")
     editor.add_weights("dense", {"1": np.ones(2, "float32")})
