@@ -78,6 +78,9 @@ class KerasTensor(Operators):
     def _operate(self, op_name: str, python: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
         return OPS[op_name](*operands)
 
+    def __round__(self, ndigits: int | None = None) -> KerasTensor:
+        return OPS["round"](self, ndigits or 0)
+
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ValueError(
             "A KerasTensor has no values, so NumPy and JAX functions cannot take it; use "

@@ -73,3 +73,8 @@ def test_a_deep_graph_needs_no_recursion():
     for _ in range(1500):
         y = ops.stop_gradient(y)
     assert len(keras.Function(x, y).operations) == 1500
+
+
+def test_a_scalar_input_can_be_rounded():
+    x = keras.Input(batch_shape=())
+    assert keras.Function(x, round(x, 1))(np.float32(0.52)) == 0.5

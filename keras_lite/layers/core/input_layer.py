@@ -60,7 +60,9 @@ class InputLayer(Layer):
             dtype, sparse = dtype or input_tensor.dtype, sparse or input_tensor.sparse
         if (shape is None) == (batch_shape is None) or (shape is None and batch_size is not None):
             raise ValueError("An input needs either `shape` or `batch_shape`; pass exactly one.")
-        self.batch_shape = standardize_shape(batch_shape or (batch_size, *standardize_shape(shape)))
+        if batch_shape is None:
+            batch_shape = (batch_size, *standardize_shape(shape))
+        self.batch_shape = standardize_shape(batch_shape)
         self._dtype = dtypes.standardize_dtype(dtype)
         self.sparse, self.ragged, self.optional = bool(sparse), bool(ragged), optional
         tensor = KerasTensor(self.batch_shape, dtype, self.sparse, self.ragged, name=name)
