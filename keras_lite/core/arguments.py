@@ -55,7 +55,7 @@ def int_tuple(name: str, value: Any, length: int, minimum: int = 1) -> tuple[int
     items = tuple(value) if hasattr(value, "__iter__") else (value,) * length
     is_whole = all(isinstance(n, Integral) for n in items)
     if len(items) != length or not is_whole or any(n < minimum for n in items):
-        raise ValueError(
+        raise BadArgument(
             f"`{name}` is {value!r}; use an integer of at least {minimum}, or {length} of them."
         )
     return tuple(int(n) for n in items)

@@ -121,7 +121,7 @@ def _slice_spec(inputs: Any, start_indices: Any, shape: Shape) -> Any:
     return KerasTensor([n if n is None else int(n) for n in sizes], inputs.dtype)
 
 
-@op(spec=_slice_spec)
+@op(spec=_slice_spec, integers=("start_indices",))
 def slice(inputs: Tensor, start_indices: Operand, shape: Shape) -> Tensor:
     """The block of `inputs` that begins at `start_indices` and has the size `shape`.
 
@@ -131,19 +131,19 @@ def slice(inputs: Tensor, start_indices: Operand, shape: Shape) -> Tensor:
     return lax.dynamic_slice(inputs, starts, _block_sizes(inputs.shape, starts, shape))
 
 
-@op
+@op(integers=("start_indices",))
 def slice_update(inputs: Tensor, start_indices: Operand, updates: Tensor) -> Tensor:
     """`inputs` with the block that begins at `start_indices` replaced by `updates`."""
     return lax.dynamic_update_slice(inputs, updates, list(start_indices))
 
 
-@op
+@op(integers=("indices",))
 def scatter(indices: Tensor, values: Tensor, shape: Shape) -> Tensor:
     """Zeros of `shape`, plus `values` at the coordinates along the last axis of `indices`."""
     return scatter_update(jnp.zeros(shape, values.dtype), indices, values, "add")
 
 
-@op
+@op(integers=("indices",))
 def scatter_update(
     inputs: Tensor, indices: Tensor, updates: Tensor, reduction: str | None = None
 ) -> Tensor:

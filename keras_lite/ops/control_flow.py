@@ -34,7 +34,7 @@ def _returning_values(function: _Function) -> _Function:
     return lambda *args: unwrap(function(*args))
 
 
-@op(operands=("index", "branches", "operands"))
+@op(operands=("index", "branches", "operands"), integers=("index",))
 def switch(index: Tensor, branches: Sequence[_Function], *operands: Operand) -> Any:
     """`branches[index](*operands)`, with `index` clamped to the valid range."""
 

@@ -47,6 +47,11 @@ def test_graphs_give_what_direct_calls_give(function, shapes):
         assert_array_equal(a, b)
 
 
+def test_float_positions_in_a_graph_get_a_warning():
+    with pytest.warns(UserWarning, match="takes integers as `indices`"):
+        assert ops.scatter(keras.Input((1,)), keras.Input((6,)), (9, 6)).shape == (9, 6)
+
+
 def test_a_list_and_a_tuple_stay_different_keys_in_a_config():
     x = keras.Input((3,))
     model = keras.models.model_from_json(keras.Model(x, [x[[1, 0]], x[1, 0]]).to_json())
