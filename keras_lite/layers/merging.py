@@ -16,7 +16,7 @@ from keras_lite.core import masks, quirks, settings
 from keras_lite.core.arguments import int_tuple
 from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
-from keras_lite.core.tensors import is_sparse, to_dense
+from keras_lite.core.tensors import is_sparse, to_dense, to_sparse
 from keras_lite.core.types import Tensor, Tensors
 from keras_lite.core.variable import unwrap
 from keras_lite.layers.call import Call
@@ -276,7 +276,7 @@ class Dot(_Merge):
         product = jax.vmap(lambda u, v: jnp.tensordot(u, v, (axes[0] - 1, axes[1] - 1)))(a, b)
         product = product[:, None] if product.ndim == 1 else product
         if all(map(is_sparse, inputs)):
-            return sparse.library().BCOO.fromdense(product, nse=product.size)
+            return to_sparse(product, product.size)
         return product
 
     def _without_masked(self, x: Tensor, axis: int) -> Tensor:

@@ -28,6 +28,10 @@ def merged(x: Tensor, dense_axes: int | None = None) -> Tensor:
     An entry may be a whole slice. It then spans at most `dense_axes`, if that is given.
     """
     dense_axes = x.n_dense if dense_axes is None else dense_axes
+    if batch := x.shape[: x.n_batch]:
+        # A batch axis stored with size 1 stands for all its rows, which `update_layout` overlooks.
+        parts = (jnp.broadcast_to(a, batch + a.shape[x.n_batch :]) for a in (x.data, x.indices))
+        x = library().BCOO(tuple(parts), shape=x.shape, unique_indices=x.unique_indices)
     if x.n_batch or x.n_dense != dense_axes:
         x = x.update_layout(n_batch=0, n_dense=dense_axes)
     # Stored zeros stay, because `union` needs two arrays with the same indices to merge alike.
