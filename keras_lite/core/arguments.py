@@ -40,7 +40,7 @@ def positive_int(name: str, value: Any, most: float = float("inf")) -> int:
 def in_range(name: str, value: Any, low: float, high: float = float("inf")) -> Any:
     """`value`, if it is a number from `low` to `high`, both included."""
     if not isinstance(value, Real) or not low <= float(value) <= high:
-        raise ValueError(f"`{name}` is {value!r}; use a number from {low} to {high}.")
+        raise BadArgument(f"`{name}` is {value!r}; use a number from {low} to {high}.")
     return value
 
 

@@ -136,8 +136,7 @@ class PReLU(WeightedLayer):
             alpha_regularizer=alpha_regularizer,
             alpha_constraint=alpha_constraint,
         )
-        shared_axes = [shared_axes] if isinstance(shared_axes, int) else shared_axes
-        self.shared_axes = None if shared_axes is None else list(shared_axes)
+        self.shared_axes = None if shared_axes is None else np.ravel(shared_axes).tolist()
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:

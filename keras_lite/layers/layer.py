@@ -99,6 +99,8 @@ class Layer(Operation, Tracked):
     _starts_built = False
     #: True for layers whose output is sparse if all their inputs are. A trace only has dense ones.
     _keeps_sparse = False
+    #: True for layers that skip masked steps and leave no steps, though `call` takes no `mask`.
+    _uses_up_mask = False
     #: Keras's switch, which keras-hub sets: if False, `call` gets its arguments as they are given.
     _convert_input_args = True
     _build_state: building.BuildState
@@ -723,7 +725,7 @@ class Layer(Operation, Tracked):
 
     def _mask_outputs(self, call: Call, outputs: Any, mask: Any) -> Any:
         flat = tree.flatten(outputs)
-        if mask is not None:
+        if mask is not None and not self._uses_up_mask:
             self._warn_if_lost(call, flat)
         if not self.supports_masking or all(masks.get_mask(x) is not None for x in flat):
             return outputs

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from keras_lite import random, regularizers
 from keras_lite.core import settings
-from keras_lite.core.arguments import in_range
+from keras_lite.core.arguments import BadArgument, in_range
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.layers.core.simple import ShapeFreeLayer
 from keras_lite.layers.input_spec import InputSpec
@@ -56,7 +56,9 @@ def _checked_noise_shape(shape: Shape) -> Shape:
     """Sizes that are no plain numbers pass, since a trace has symbolic ones."""
     sizes = tuple(shape) if hasattr(shape, "__iter__") else (0,)
     if any(isinstance(n, (str, float)) or (isinstance(n, Integral) and int(n) < 1) for n in sizes):
-        raise ValueError(f"`noise_shape` is {shape!r}; use a tuple of positive integers and Nones.")
+        raise BadArgument(
+            f"`noise_shape` is {shape!r}; use a tuple of positive integers and Nones."
+        )
     return sizes
 
 

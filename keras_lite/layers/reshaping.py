@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from keras_lite import ops
 from keras_lite.core import logits, settings
-from keras_lite.core.arguments import int_tuple, one_of, positive_int
+from keras_lite.core.arguments import BadArgument, int_tuple, one_of, positive_int
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.tensors import is_sparse
 from keras_lite.core.types import Shape, Tensor
@@ -78,7 +78,7 @@ class Reshape(Layer):
             or sizes.count(-1) > 1
             or any(isinstance(n, int) and n < -1 for n in sizes)
         ):
-            raise ValueError(
+            raise BadArgument(
                 f"`target_shape` is {target_shape!r}; use a tuple of sizes with at most one -1."
             )
         self.target_shape = sizes
@@ -170,7 +170,7 @@ class _Spatial(Layer):
             return int_tuple(name, value, 2, minimum=0)
         items = (value,) * self._rank if isinstance(value, Integral) else value
         if not hasattr(items, "__len__") or len(items) != self._rank:
-            raise ValueError(
+            raise BadArgument(
                 f"`{name}` is {value!r}; use an integer, or {self._rank} integers or pairs."
             )
         return tuple(int_tuple(name, item, 2, minimum=0) for item in items)

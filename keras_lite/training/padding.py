@@ -43,10 +43,11 @@ def _ignores_padding(node: Any) -> bool:
         and len(node.args) == 1
         and len(tree.flatten(node.args)) == len(node.input_tensors)
     )
+    is_aware = getattr(layer, "supports_masking", False) or getattr(layer, "_uses_up_mask", False)
     return (
         traits.has(layer, Trait.CONVENTIONAL)
         and all(tensor._keras_mask is not None for tensor in sequences)
-        and (is_told if "mask" in parameters else getattr(layer, "supports_masking", False))
+        and (is_told if "mask" in parameters else is_aware)
         and not getattr(layer, "_calls_user_code", False)
         and all(map(_is_plain, layer._all_layers()))
         and not hasattr(layer, "_node_graph")

@@ -189,7 +189,24 @@ def test_a_noise_shape_that_no_input_fits_is_refused_at_once(shape):
         layers.AlphaDropout(0.1, shape)
 
 
-@pytest.mark.parametrize("kind", [TypeError, ValueError])
-def test_a_count_that_is_no_integer_is_either_error(kind):
-    with pytest.raises(kind, match="positive integer"):
-        layers.RepeatVector(None)
+@pytest.mark.parametrize("name", ["RepeatVector", "Reshape", "Cropping3D", "Dot", "Dropout"])
+def test_an_argument_of_the_wrong_type_is_either_error(name):
+    with pytest.raises(TypeError, match="is None; use") as caught:
+        getattr(layers, name)(None)
+    assert isinstance(caught.value, ValueError)
+
+
+def test_a_numpy_integer_names_a_shared_axis():
+    assert layers.PReLU(shared_axes=np.int8(2)).get_config()["shared_axes"] == [2]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_maximum_over_steps_uses_the_mask_up_in_silence():
+    layer = layers.GlobalMaxPooling1D()
+    assert layer(layers.Masking()(np.float32([[[-3], [0]]]))).tolist() == [[-3]]
+    assert not layer.supports_masking
+
+
+def test_a_sparse_row_that_stands_for_the_whole_batch_is_merged_into_each():
+    shared = sparse.BCOO((jnp.array([[6.0]]), jnp.array([[[1]]])), shape=(3, 2))
+    assert jax.jit(lambda x: layers.Add()([x, x]).todense())(shared).tolist() == [[0, 12]] * 3

@@ -61,3 +61,10 @@ def test_bad_input_is_explained(make, message):
 def test_renorm_bounds_that_nothing_meets_are_refused(bounds):
     with pytest.raises(ValueError, match="no correction can meet"):
         layers.BatchNormalization(renorm=True, renorm_clipping=bounds)
+
+
+def test_groups_need_an_epsilon_above_zero():
+    with pytest.raises(ValueError, match="`epsilon` is -2"):
+        layers.GroupNormalization(epsilon=-2)
+    with pytest.warns(UserWarning, match="gives NaN"):
+        layers.GroupNormalization(epsilon=0)

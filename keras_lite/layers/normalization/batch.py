@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite.core import masks
-from keras_lite.core.arguments import in_range, one_of
+from keras_lite.core.arguments import BadArgument, in_range, one_of
 from keras_lite.core.types import Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.kernels import norm
@@ -66,7 +66,7 @@ class BatchNormalization(ScaledNormalization):
     ) -> None:
         self._init_from(locals())
         if isinstance(axis, (list, tuple)):
-            raise ValueError(f"`axis` is {axis}; use the one integer that is the features' axis.")
+            raise BadArgument(f"`axis` is {axis}; use the one integer that is the features' axis.")
         self.axis, self.synchronized = int(axis), synchronized
         self.momentum = in_range("momentum", momentum, 0, 1)
         self.renorm, self.renorm_momentum = renorm, renorm_momentum

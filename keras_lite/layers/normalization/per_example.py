@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from keras_lite.core import masks, quirks
-from keras_lite.core.arguments import positive_int
+from keras_lite.core.arguments import in_range, positive_int
 from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Axis, Identifier, Shape, Tensor
@@ -117,6 +117,8 @@ class GroupNormalization(ScaledNormalization):
         **kwargs: Any,
     ) -> None:
         self._init_from(locals())
+        if in_range("epsilon", epsilon, 0) == 0:
+            warn("`epsilon` is 0, so a group of equal values gives NaN; use a positive one.")
         self.groups = groups if groups == -1 else positive_int("groups", groups)
         self.axis, self.autocast = axis, False
 

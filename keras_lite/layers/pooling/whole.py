@@ -58,6 +58,7 @@ class GlobalMaxPooling1D(_GlobalMax):
 
     rank = 1
     _subject_to = Quirk.MASK_IGNORED
+    _uses_up_mask, _supports_masking = True, False
 
     def call(self, inputs: Tensor) -> Tensor:
         mask = masks.get_mask(inputs)

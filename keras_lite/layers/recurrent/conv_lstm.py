@@ -27,7 +27,7 @@ class ConvLSTMCell(GatedCell):
             int_tuple(name, options[name], rank)
             for name in ("kernel_size", "strides", "dilation_rate")
         )
-        self.padding = one_of("padding", options["padding"].lower(), ("valid", "same"))
+        self.padding = one_of("padding", str(options["padding"]).lower(), ("valid", "same"))
         self.data_format = settings.resolve_data_format(options["data_format"])
         self._channels = 1 if self.data_format == "channels_first" else -1
         if max(self.strides) > 1 and max(self.dilation_rate) > 1:
