@@ -29,7 +29,7 @@ def _or_default(epsilon: float | None) -> float:
     return settings.epsilon() if epsilon is None else epsilon
 
 
-def _along(values: Tensor | None, x: Tensor, axis: Axis) -> Tensor | None:
+def _along(values: Tensor | None, x: Tensor, axis: Axis) -> Tensor:
     """Give `values`, which has one entry per position along `axis`, all the axes of `x`."""
     if values is None:
         return None
