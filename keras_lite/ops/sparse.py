@@ -99,6 +99,8 @@ def product(function: _Function, x1: Tensor, x2: Tensor) -> Tensor:
 def total(x: Tensor, axis: Axis, keepdims: bool) -> Tensor:
     """The sum of a sparse array, as another."""
     axes = tuple(range(x.ndim) if axis is None else (a % x.ndim for a in np.ravel(axis).tolist()))
+    if keepdims and x.n_dense:  # JAX cannot reshape an array that has only dense axes left
+        x = x.update_layout(n_dense=0)
     result = library().bcoo_reduce_sum(x, axes=axes)
     if keepdims:
         result = result.reshape([1 if a in axes else n for a, n in enumerate(x.shape)])

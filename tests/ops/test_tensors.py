@@ -66,6 +66,8 @@ def test_a_list_and_a_tuple_stay_different_keys_in_a_config():
         (lambda: ops.reshape(X, (3, -2)), "write -1"),
         (lambda: ops.histogram(X, range=(2, -2)), "lowest, highest"),
         (lambda: ops.unstack(keras.Input((4,))), "pass `num`"),
+        (lambda: ops.where(X < 0, x2=1), "pass both, or neither"),
+        (lambda: ops.diagonal(X, 0, 1, -1), "are one axis"),
         (lambda: ops.unstack(X, num=5), "has 2 slices"),
         (lambda: ops.unstack(keras.Input((4,)), axis=2), "axis 2 is out of bounds"),
         (lambda: ops.slice(X, (0, 1), (1, 1, 1)), "one of each for every axis"),
@@ -120,6 +122,7 @@ def test_a_graph_knows_which_results_are_sparse():
 def test_sparse_rows_stay_rows_and_their_gaps_divide_like_zeros():
     x = BCOO((X[:1], np.int32([[1]])), shape=(2, 3))
     doubled, divided = jax.jit(lambda x: ops.add(x, x))(x), ops.divide(x, [2.0, 0.0, 1.0])
+    assert_array_equal(ops.sum(x, 0, keepdims=True).todense(), X[:1])
     assert doubled.n_dense == divided.n_dense == 1
     assert_array_equal(doubled.todense(), [[0, 0, 0], [2, -4, 6]])
     assert_array_equal(divided.todense(), [[0, np.nan, 0], [0.5, -np.inf, 3]])

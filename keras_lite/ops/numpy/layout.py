@@ -238,6 +238,8 @@ def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tens
 
     A positive `offset` picks one above the main diagonal, and a negative one below.
     """
+    if x.ndim > 1 and axis2 - axis1 in (0, x.ndim, -x.ndim):
+        raise Misfit(f"`axis1={axis1}` and `axis2={axis2}` are one axis; name two.")
     return jnp.diagonal(x, offset, axis1, axis2)
 
 

@@ -12,7 +12,7 @@ from keras_lite import tree
 from keras_lite.core import checks, logits, shapes
 from keras_lite.core.dtypes import result_type
 from keras_lite.core.logging import warn
-from keras_lite.core.operation import op
+from keras_lite.core.operation import Misfit, op
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.tensors import is_sparse, is_tensor, to_dense, to_sparse, to_tensor
 from keras_lite.core.types import Operand, Shape, Tensor, Tensors
@@ -91,6 +91,8 @@ def where(condition: Tensor, x1: Tensor = None, x2: Tensor = None) -> Tensor:
     >>> ops.where(x > 0, x, 0).tolist()
     [0, 2, 0]
     """
+    if (x1 is None) != (x2 is None):
+        raise Misfit("`where` got only one of `x1` and `x2`; pass both, or neither.")
     return jnp.where(condition, x1, x2)
 
 
