@@ -42,11 +42,6 @@ def flatten(structure: Any) -> list[Any]:
 
 def flatten_with_path(structure: Any) -> list[tuple[tuple[Any, ...], Any]]:
     """The leaves of `structure`, each paired with the keys and indices that lead to it."""
-    return list(zip(optree.tree_paths(structure, **_OPTIONS), flatten(structure)))
-
-
-def flatten_with_fields(structure: Any) -> list[tuple[tuple[Any, ...], Any]]:
-    """`flatten_with_path` for making names: a named tuple gives its fields, not its indices."""
     accessors, leaves, _ = optree.tree_flatten_with_accessor(structure, **_OPTIONS)
     paths = [tuple(getattr(step, "field", step.entry) for step in path) for path in accessors]
     return list(zip(paths, leaves))
@@ -104,13 +99,9 @@ def assert_same_structure(a: Any, b: Any, check_types: bool | None = None) -> No
 
 
 def assert_same_paths(a: Any, b: Any) -> None:
-    """Raise a ValueError unless the same paths lead to leaves in `a` and in `b`.
-
-    A named tuple matches a sequence by its indices, or a dict by its fields.
-    """
+    """Raise a ValueError unless the same paths lead to leaves in `a` and in `b`."""
     first, second = ({path for path, _ in flatten_with_path(x)} for x in (a, b))
-    named = [{path for path, _ in flatten_with_fields(x)} for x in (a, b)]
-    if first != second and named[0] != named[1]:
+    if first != second:
         raise ValueError(f"These paths are in only one of the structures: {first ^ second}.")
 
 

@@ -14,11 +14,11 @@ def test_dicts_flatten_by_key_and_keep_their_order_when_rebuilt():
     assert tree.flatten(OrderedDict(b=1, a=2)) == [1, 2]
 
 
-def test_paths_hold_keys_and_indices():
-    assert tree.flatten_with_path({"a": [Pair(1, 2)]}) == [(("a", 0, 0), 1), (("a", 0, 1), 2)]
-    assert tree.flatten_with_fields(Pair(1, 2)) == [(("left",), 1), (("right",), 2)]
-    tree.assert_same_paths(Pair(1, 2), [3, 4])
-    tree.assert_same_paths(Pair(1, 2), {"right": 3, "left": 4})
+def test_paths_name_keys_indices_and_fields():
+    assert tree.flatten_with_path({"a": [Pair(1, 2)]}) == [
+        (("a", 0, "left"), 1),
+        (("a", 0, "right"), 2),
+    ]
 
 
 def test_mapping():

@@ -61,7 +61,7 @@ def _names(nest: Any, role: str) -> list[str]:
     """For each tensor its dict key, or else its own name, or else its number."""
     names = [
         (path[-1] if path and isinstance(path[-1], str) else getattr(x, "name", None))
-        for path, x in tree.flatten_with_fields(nest)
+        for path, x in tree.flatten_with_path(nest)
         if x is not None
     ]
     return [x if x and names.count(x) == 1 else f"{role}_{i}" for i, x in enumerate(names)]

@@ -172,7 +172,7 @@ def refuse_text(batch: tuple[Any, ...]) -> None:
         "turn the labels into ids first, for instance with StringLookup",
     )
     for name, part, fix in zip("xy", batch, fixes):
-        for path, value in tree.flatten_with_fields(part):
+        for path, value in tree.flatten_with_path(part):
             if is_text(value):
                 where = name + "".join(f"[{key!r}]" for key in path)
                 raise ValueError(f"`{where}` holds text; {fix}.")

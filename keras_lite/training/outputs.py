@@ -46,7 +46,7 @@ class Outputs:
 
     def __init__(self, y_pred: Any, names: Sequence[str] | None) -> None:
         self.layout = tree.map_structure(lambda _: None, y_pred)
-        self.paths = [path for path, _ in tree.flatten_with_fields(y_pred)]
+        self.paths = [path for path, _ in tree.flatten_with_path(y_pred)]
         is_named = names is not None and len(names) == len(self.paths)
         self.names = dict(zip(self.paths, names)) if names and is_named else {}
         #: The outputs that have a loss. A list of targets may leave out the others.

@@ -225,7 +225,7 @@ class NanWatch:
 
     def _named(self, batch: Any) -> Iterator[tuple[str, Any]]:
         for part, data in zip(("x", "y", "sample_weight"), batch):
-            leaves = tree.flatten_with_fields(data)
+            leaves = tree.flatten_with_path(data)
             names = (
                 self._input_names if part == "x" and len(self._input_names) == len(leaves) else []
             )
