@@ -18,10 +18,6 @@ def _pair(op_name: str, python: Callable[..., Any]) -> tuple[Any, Any]:
     return _method(op_name, python), _method(op_name, python, reflected=True)
 
 
-#: As in Keras, `&`, `|` and `^` compare truth values, whatever the dtype.
-LOGICAL = ("logical_and", "logical_or", "logical_xor")
-
-
 class Operators:
     """Routes each operator to `_operate`, with the name of the op that it stands for."""
 

@@ -16,7 +16,7 @@ from keras_lite import tree
 from keras_lite.core import claims, dtypes, naming, reclaim, serialization, settings
 from keras_lite.core.arguments import flag, no_more, one_of
 from keras_lite.core.context import context, eagerly, is_eager
-from keras_lite.core.operators import LOGICAL, Operators
+from keras_lite.core.operators import Operators
 from keras_lite.core.types import DType, Shape, Tensor
 from keras_lite.core.watch import Watched
 
@@ -252,7 +252,11 @@ class Variable(Operators, Watched):
             return others[0]._operate(op_name, python, operands)
         if op_name == "get_item":
             return python(*unwrap(operands))
-        return (getattr(jnp, op_name) if op_name in LOGICAL else python)(*map(_operand, operands))
+        values = list(map(_operand, operands))
+        # `&`, `|` and `^` work on the bits of integers, and on the truth of floats.
+        if op_name.startswith("logical_") and jnp.issubdtype(jnp.result_type(*values), jnp.inexact):
+            return getattr(jnp, op_name)(*values)
+        return python(*values)
 
     def __eq__(self, other: object) -> Any:
         return self.value == _operand(other)

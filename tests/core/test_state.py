@@ -115,9 +115,9 @@ def test_unseeded_draws_are_fresh_under_jit_and_repeat_with_the_seed():
     assert runs[0] == runs[1] and runs[0][0] != runs[0][1]
 
 
-def test_operators_of_variables_take_lists_and_combine_truth_values():
+def test_operators_of_variables_take_lists_and_combine_bits_or_truth_values():
     counts = keras.Variable([0, 2, 4], trainable=False)
-    assert (counts & [1, 1, 0]).tolist() == [False, True, False]
+    assert (counts & [1, 3, 3]).tolist() == [0, 2, 0]
     assert (0.5 ^ counts).tolist() == [True, False, False]
     assert (counts - [1, 1, 1]).tolist() == [-1, 1, 3] and all(counts == [0, 2, 4])
 

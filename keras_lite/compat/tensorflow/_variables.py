@@ -16,8 +16,6 @@ from keras_lite.compat.tensorflow import _op, _selection
 from keras_lite.compat.tensorflow._function import FirstCall
 from keras_lite.core import naming, variable
 from keras_lite.core.context import eagerly
-from keras_lite.core.operators import LOGICAL
-from keras_lite.core.symbolic import any_symbolic
 from keras_lite.core.tracking import Tracked
 from keras_lite.data.specs import TensorShape
 
@@ -97,11 +95,6 @@ class Variable(variable.Variable):
 
     def _assign_part(self, key: Any, value: Any) -> Any:
         return self.assign(self.value.at[key].set(_op.convert(value, self.dtype)))
-
-    def _operate(self, op_name: str, python: Any, operands: tuple[Any, ...]) -> Any:
-        if op_name in LOGICAL and not any_symbolic(operands):  # TensorFlow's work on the bits
-            return python(*variable.unwrap(operands))
-        return super()._operate(op_name, python, operands)
 
     def __bool__(self) -> bool:
         return bool(self.value)
