@@ -61,11 +61,15 @@ def int_tuple(name: str, value: Any, length: int, minimum: int = 1) -> tuple[int
     return tuple(int(n) for n in items)
 
 
+class Unsupported(NotImplementedError, ValueError):
+    """An option that does not exist here. Keras raises now one type for that, now the other."""
+
+
 def unsupported(feature: str, **arguments: Any) -> None:
     """Refuse arguments of a Keras feature that we lack, unless they leave it switched off."""
     for name, value in arguments.items():
         if value:
-            raise NotImplementedError(
+            raise Unsupported(
                 f"keras_lite does not support {feature}; remove the argument `{name}={value!r}`."
             )
 

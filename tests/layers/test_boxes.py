@@ -127,11 +127,46 @@ def test_overridden_hooks_share_one_draw():
     assert SwapsSides()(IMAGES[0]).min() == 1
 
 
-def test_hooks_can_be_called_directly_but_refuse_a_foreign_draw():
+def test_hooks_can_be_called_directly_and_name_a_missing_draw():
     layer = layers.RandomRotation(0.2, seed=1)
     drawn = layer.get_random_transformation(IMAGES)
     expected = layers.RandomRotation(0.2, seed=1)(IMAGES)
     np.testing.assert_allclose(layer.transform_images(IMAGES, drawn), expected, atol=1e-2)
     assert layers.Resizing(4, 5).transform_images(IMAGES).shape == (3, 4, 5, 3)
-    with pytest.raises(ValueError, match="only the transformations that it drew"):
-        layer.transform_images(IMAGES, {"angle": np.zeros(3)})
+    np.testing.assert_array_equal(layer.transform_images(IMAGES, drawn, training=False), IMAGES)
+    with pytest.raises(ValueError, match="no 'angle'"):
+        layer.transform_images(IMAGES, {"turns": np.zeros(3)})
+
+
+class AlwaysLeft(layers.RandomTranslation):
+    def get_random_transformation(self, data, training=True, seed=None):
+        drawn = super().get_random_transformation(data, training, seed)
+        drawn["translations"] = [[-5, 0]] * 3
+        return drawn
+
+
+def test_an_edited_draw_moves_images_masks_and_boxes():
+    moved = AlwaysLeft(0.5, 0.5, "wrap", **xyxy)({**DATA, "segmentation_masks": MASKS})
+    np.testing.assert_array_equal(moved["images"], np.roll(IMAGES, -5, 2))
+    np.testing.assert_array_equal(moved["segmentation_masks"], np.roll(MASKS, -5, 2))
+    np.testing.assert_array_equal(moved["bounding_boxes"]["boxes"][:, 0], BOXES - [5, 0, 5, 0])
+
+
+def test_a_written_draw_gives_its_size_in_the_layout_of_the_layer():
+    layer = layers.RandomFlip("horizontal", data_format="channels_first", **xyxy)
+    drawn = {"flips": [True], "input_shape": (3, 40, 48)}
+    moved = layer.transform_bounding_boxes({"boxes": BOXES[:1], "labels": LABELS[0, :1]}, drawn)
+    assert moved["boxes"].tolist() == [[22, 10, 36, 20]]
+
+
+def test_a_crop_can_be_given_as_its_corner():
+    cropped = layers.RandomCrop(4, 6).transform_images(IMAGES, (9, 10))
+    np.testing.assert_array_equal(cropped, IMAGES[:, 9:13, 10:16])
+
+
+@pytest.mark.parametrize("kind", [ValueError, NotImplementedError])
+def test_options_that_do_not_exist_raise_both_types(kind):
+    with pytest.raises(kind, match="use one of"):
+        layers.RandomZoom(0.1, interpolation="cubic")
+    with pytest.raises(kind, match="remove the argument"):
+        layers.TextVectorization(ragged=True)

@@ -18,7 +18,7 @@ from keras_lite.core.tensors import to_tensor
 from keras_lite.core.traits import Trait
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image import layouts
-from keras_lite.layers.image.changes import Batch, Change, Transformation, recolor
+from keras_lite.layers.image.changes import Batch, Change, Draws, Undrawn, entry, recolor
 from keras_lite.layers.layer import Layer
 from keras_lite.ops.image.boxes import checked_format
 from keras_lite.ops.image.layout import LAST, as_batch, widened
@@ -40,8 +40,8 @@ class ImageLayer(Layer):
     """Takes an image, a batch, or a dict that has them under "images".
 
     The dict may also hold "labels", "segmentation_masks" and "bounding_boxes", which is a dict of
-    "boxes" in `bounding_box_format` and their "labels". A built-in layer writes `_plan`, which
-    makes the random draws and returns the change to apply. A user's overrides the public hooks.
+    "boxes" in `bounding_box_format` and their "labels". A built-in layer writes `_draw`, for its
+    random numbers, and `_plan`, for the change that they mean. A user's overrides the public hooks.
 
     Args:
         value_range: The lowest and the highest value that a pixel can have, such as `(0, 1)` for
@@ -80,7 +80,10 @@ class ImageLayer(Layer):
             config["bounding_box_format"] = self.bounding_box_format
         return config
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         raise NotImplementedError
 
     def _plan_for_inference(self, shape: Shape) -> Change | None:
@@ -128,14 +131,14 @@ class ImageLayer(Layer):
     # The hooks
 
     def get_random_transformation(self, data: Any, training: bool = True, seed: Any = None) -> Any:
-        """Draw the change for `data`, which each `transform_*` method then gets."""
+        """Draw the change for `data`, as a dict that each `transform_*` method then gets."""
         images = to_tensor(data["images"] if isinstance(data, Mapping) else data)
         images = as_batch(images, self.data_format)[0]
+        sizes = {"input_shape": images.shape, "image_size": images.shape[1:3]}
         if not (training or self._always):
-            return Transformation(self._plan_for_inference(images.shape), images.shape)
+            return Undrawn(sizes)
         self._doubt_range(images)
-        seed = self.generator if seed is None else seed
-        return Transformation(self._plan(images.shape, seed), images.shape)
+        return {**sizes, **self._draw(images.shape, self.generator if seed is None else seed)}
 
     def transform_images(
         self, images: Tensor, transformation: Any = None, training: bool = True
@@ -149,8 +152,6 @@ class ImageLayer(Layer):
         self, labels: Tensor, transformation: Any = None, training: bool = True
     ) -> Any:
         """The labels of a batch. Only the layers that mix images change them."""
-        if not self._changes_labels:
-            return labels
         return self._transform("labels", labels, transformation, training)
 
     def transform_segmentation_masks(
@@ -187,31 +188,42 @@ class ImageLayer(Layer):
         """`transform_bounding_boxes` for one image."""
         return _alone(self.transform_bounding_boxes, bounding_box, transformation, training)
 
-    def _transform(self, name: str, value: Any, transformation: Any, training: bool) -> Any:
-        if not training and not self._always and transformation is None:
+    def _transform(self, name: str, value: Any, drawn: Any, training: bool) -> Any:
+        is_moved = self._changes_labels if name == "labels" else self._moves_boxes
+        if not (name == "images" or is_moved):
             return value
-        if transformation is None and self._always:  # nothing is random, so a size is enough
-            is_masks = name == "segmentation_masks" and len(np.shape(value)) == 4
-            transformation = is_masks and ImageLayer.get_random_transformation(self, value)
-        if not isinstance(transformation, Transformation):
-            raise ValueError(
-                f"Layer '{self.name}' applies only the transformations that it drew; pass on what "
-                f"`super().get_random_transformation` gave, or override `{_HOOKS[name][0]}` too."
-            )
-        count, height, width, channels = transformation.shape
-        sides = (height, width, channels) if self.data_format == LAST else (channels, height, width)
-        given = {"images": jnp.zeros((count, *sides)), name: value}
-        return self._changed(given, transformation).get(name, value)
+        if not (training or self._always or isinstance(drawn, Undrawn)):
+            return value
+        images = value if name == "images" else self._blank_images(name, value, drawn)
+        return self._changed({"images": images, name: value}, drawn).get(name, value)
+
+    def _blank_images(self, name: str, value: Any, drawn: Any) -> Tensor:
+        """Images that `value` could belong to, for a hook that does not get the real ones."""
+        if name == "bounding_boxes":
+            counts = np.shape(value["boxes"])[:-2]
+            has_size = isinstance(drawn, Mapping) and "image_size" in drawn
+            size = drawn["image_size"] if has_size else self._size(entry(drawn, "input_shape"))
+        else:
+            shape = np.shape(value)
+            counts, size = shape[:1], self._size(shape) if len(shape) == 4 else shape[1:]
+            size = (1, 1) if name == "labels" else size
+        return jnp.zeros((*counts, *size, 3) if self.data_format == LAST else (*counts, 3, *size))
+
+    def _size(self, shape: Shape) -> Shape:
+        return tuple(shape[-3:-1] if self.data_format == LAST else shape[-2:])
 
     # Layouts
 
-    def _changed(self, given: dict[str, Any], drawn: Transformation) -> dict[str, Any]:
+    def _changed(self, given: dict[str, Any], drawn: Draws) -> dict[str, Any]:
         """Those of the `given` entries that change."""
         original = to_tensor(given["images"])
         images, restore = as_batch(original, self.data_format)
         is_kept = self._keeps_integers and jnp.issubdtype(images.dtype, jnp.integer)
         dtype = images.dtype if is_kept else self.compute_dtype
-        if drawn.change is None:
+        is_idle = isinstance(drawn, Undrawn)
+        shape = images.shape
+        change = self._plan_for_inference(shape) if is_idle else self._plan(shape, drawn)
+        if change is None:
             return {"images": to_tensor(original, dtype)}
         is_single = original.ndim == 3
         batch = Batch(images if is_kept else widened(images))
@@ -231,7 +243,7 @@ class ImageLayer(Layer):
         if "bounding_boxes" in given and self._moves_boxes:
             boxes = layouts.as_boxes(given["bounding_boxes"], self._box_format(), images, is_single)
             batch = batch._replace(bounding_boxes=boxes)
-        batch = drawn.change(batch)
+        batch = change(batch)
         changed = {name: back(getattr(batch, name)) for name, back in restorers.items()}
         if batch.bounding_boxes is not None:
             moved = layouts.from_boxes(batch, self._box_format(), is_single)
@@ -302,8 +314,8 @@ def per_image(shape: Shape, bounds: Range, seed: Any) -> Tensor:
 
 def chosen(shape: Shape, chance: Range, seed: Any) -> Tensor:
     """Which images to change, each with a probability drawn from `chance`."""
-    probability = per_image(shape, chance, seed)
-    return per_image(shape, (0, 1), seed) < probability
+    probability = draw(shape[:1], chance, seed)
+    return draw(shape[:1], (0, 1), seed) < probability
 
 
 def factor_range(name: str, value: Any, low: float = 0, high: float = 1) -> Range:

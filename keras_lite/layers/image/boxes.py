@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from keras_lite.core.arguments import positive_int
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import ImageLayer
-from keras_lite.layers.image.changes import Change, Transformation
+from keras_lite.layers.image.changes import Change, Draws
 from keras_lite.ops.image.boxes import signed
 
 
@@ -21,20 +21,20 @@ class MaxNumBoundingBoxes(ImageLayer):
         fill_value: The coordinates and the label of the boxes that are added.
     """
 
-    _always = True
+    _always = _moves_boxes = True
 
     def __init__(self, max_number: int, fill_value: int = -1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.max_number = positive_int("max_number", max_number, 2**20)
         self.fill_value = fill_value
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         return lambda batch: batch
 
     def _box_padding(self) -> int:
         return self.fill_value
 
-    def _changed(self, given: dict[str, Any], drawn: Transformation) -> dict[str, Any]:
+    def _changed(self, given: dict[str, Any], drawn: Draws) -> dict[str, Any]:
         if (boxes := given.get("bounding_boxes")) is None:
             return {"images": given["images"]}
         axis = boxes["boxes"].ndim - 2

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from keras_lite.core.types import Shape, Tensor
+from keras_lite.core.tensors import to_tensor
+from keras_lite.core.types import Tensor
 from keras_lite.ops.image import boxes as box_ops
 from keras_lite.ops.image.boxes import PointMap
 
@@ -42,6 +43,8 @@ class Batch(NamedTuple):
 
 
 Change = Callable[[Batch], Batch]
+#: The random numbers behind a change, under Keras's names. Users may edit them or write their own.
+Draws = Mapping[str, Any]
 
 
 def recolor(change: Callable[[Tensor], Tensor]) -> Change:
@@ -71,32 +74,28 @@ def move(
     return apply
 
 
-def showing(change: Change, **draws: Tensor) -> Change:
-    """`change`, with the numbers that were drawn for it, under Keras's names for them."""
-    vars(change)["draws"] = draws
-    return change
+def entry(drawn: Draws, name: str) -> Any:
+    """What was drawn under `name`."""
+    if not isinstance(drawn, Mapping) or name not in drawn:
+        raise ValueError(
+            f"The transformation has no '{name}'; pass a dict with the keys that the layer's "
+            "`get_random_transformation` gives."
+        )
+    return drawn[name]
 
 
-class Transformation(Mapping[str, Any]):
-    """What `get_random_transformation` gives: a change for a batch of `shape`, and its draws.
+def read(drawn: Draws, name: str) -> Tensor:
+    """The same, as an array."""
+    return to_tensor(entry(drawn, name))
 
-    It is read-only, since the change has used the draws already.
-    """
 
-    def __init__(self, change: Change | None, shape: Shape) -> None:
-        self.change, self.shape = change, shape
-        self._draws: dict[str, Any] = {"input_shape": shape, **getattr(change, "draws", {})}
+def each(drawn: Draws, name: str) -> Tensor:
+    """A draw with one number for each image, shaped to broadcast against their batch."""
+    return read(drawn, name).reshape(-1, 1, 1, 1)
 
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._draws:
-            raise KeyError(f"This layer shows no draw '{name}'; it has {list(self._draws)}.")
-        return self._draws[name]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._draws)
-
-    def __len__(self) -> int:
-        return len(self._draws)
+class Undrawn(dict[str, Any]):
+    """The transformation outside training. It holds only sizes, and counts as false."""
 
     def __bool__(self) -> bool:
-        return self.change is not None
+        return False

@@ -18,7 +18,7 @@ from keras_lite.layers.image.base import (
     factor_range,
     per_image,
 )
-from keras_lite.layers.image.changes import Change, recolor
+from keras_lite.layers.image.changes import Change, Draws, each, read, recolor
 from keras_lite.ops.image import gaussian_blur, hsv_to_rgb, rgb_to_grayscale, rgb_to_hsv
 from keras_lite.ops.image.filters import correlate
 from keras_lite.ops.image.layout import LAST
@@ -62,9 +62,12 @@ class RandomBrightness(FactorLayer):
     ) -> None:
         super().__init__(factor, value_range, seed=seed, **kwargs)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        shift = per_image(shape, self.factor, seed) * (self.value_range[1] - self.value_range[0])
-        return recolor(lambda x: self._clip(x + shift))
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        low, high = self.value_range
+        return {"rgb_delta": per_image(shape, self.factor, seed) * (high - low)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        return recolor(lambda x: self._clip(x + each(drawn, "rgb_delta")))
 
 
 class RandomContrast(FactorLayer):
@@ -82,8 +85,11 @@ class RandomContrast(FactorLayer):
     ) -> None:
         super().__init__(factor, value_range, seed=seed, **kwargs)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        gain = per_image(shape, (1 - self.factor[0], 1 + self.factor[1]), seed)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"contrast_factor": per_image(shape, (1 - self.factor[0], 1 + self.factor[1]), seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        gain = each(drawn, "contrast_factor")
         return recolor(lambda x: self._clip(blend(x.mean((1, 2), keepdims=True), x, gain)))
 
 
@@ -112,9 +118,12 @@ class RandomSaturation(FactorLayer):
     _scales_by_range = False
     _lowest = -1
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        f = per_image(shape, self.factor, seed)
-        return recolor(_in_hsv(1, lambda s: self._clip(s * (f / (1 - f + settings.epsilon())))))
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        f = draw(shape[:1], self.factor, seed)
+        return {"factor": f / (1 - f + settings.epsilon())}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        return recolor(_in_hsv(1, lambda s: self._clip(s * each(drawn, "factor"))))
 
 
 class RandomHue(FactorLayer):
@@ -126,10 +135,12 @@ class RandomHue(FactorLayer):
 
     _scales_by_range = False
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        half_turn = jnp.where(per_image(shape, (0, 1), seed) > 0.5, -0.5, 0.5)
-        turn = half_turn * per_image(shape, self.factor, seed)
-        rotate = _in_hsv(0, lambda hue: hue + turn)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        half_turn = jnp.where(draw(shape[:1], (0, 1), seed) > 0.5, -0.5, 0.5)
+        return {"factor": half_turn * draw(shape[:1], self.factor, seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        rotate = _in_hsv(0, lambda hue: hue + each(drawn, "factor"))
         return self._in_bytes(lambda x: jnp.clip(rotate(x), 0, 255))
 
 
@@ -144,8 +155,11 @@ class RandomColorDegeneration(FactorLayer):
     _scales_by_range = False
     _lowest = -1
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        amount = per_image(shape, self.factor, seed)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"factor": per_image(shape, self.factor, seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        amount = each(drawn, "factor")
         return recolor(lambda x: self._clip(blend(x, rgb_to_grayscale(x, LAST), amount)))
 
 
@@ -159,8 +173,11 @@ class RandomSharpness(FactorLayer):
 
     _scales_by_range = False
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        amount = 2 * per_image(shape, self.factor, seed)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"factor": draw(shape[:1], self.factor, seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        amount = 2 * each(drawn, "factor")
 
         def sharpen(x: Tensor) -> Tensor:
             smooth = (correlate(x, (1, 1, 1), (1, 1, 1)) + 4 * x) / 13
@@ -179,10 +196,13 @@ class RandomPosterization(FactorLayer):
 
     _lowest, _highest = 1, 8
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         low, high = map(int, self.factor)
-        bits = low if low == high else random.randint((shape[0], 1, 1, 1), low, high, "uint8", seed)
-        step = 2.0 ** (8 - bits)
+        bits = low if low == high else random.randint(shape[:1], low, high, "uint8", seed)
+        return {"shift_factor": jnp.broadcast_to(8 - bits, shape[:1])}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        step = 2.0 ** each(drawn, "shift_factor")
         return self._in_bytes(lambda x: jnp.floor(jnp.clip(x, 0, 255) / step) * step)
 
 
@@ -199,8 +219,11 @@ class RandomInvert(FactorLayer):
     ) -> None:
         super().__init__(factor, value_range, data_format, seed, **kwargs)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        where = chosen(shape, self.factor, seed)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"apply_inversion": chosen(shape, self.factor, seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        where = each(drawn, "apply_inversion")
         return recolor(lambda x: jnp.where(where, sum(self.value_range) - x, x))
 
 
@@ -232,9 +255,13 @@ class RandomGaussianBlur(FactorLayer):
         if not all(size % 2 for size in self.kernel_size):
             raise ValueError(f"`kernel_size` is {kernel_size!r}; use odd sizes.")
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         where = chosen(shape, self.factor, seed)
-        options = self.kernel_size, draw((2,), self.sigma, seed), LAST
+        return {"should_apply_blur": where, "blur_factor": draw((2,), self.sigma, seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        where = each(drawn, "should_apply_blur")
+        options = self.kernel_size, read(drawn, "blur_factor"), LAST
         return recolor(lambda x: self._clip(jnp.where(where, gaussian_blur(x, *options), x)))
 
 
@@ -255,8 +282,12 @@ class RandomGrayscale(RandomImageLayer):
         super().__init__(seed, data_format, **kwargs)
         self.factor = in_range("factor", factor, 0, 1)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        where = per_image(shape, (0, 1), seed) < self.factor
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"apply_grayscale": per_image(shape, (0, 1), seed) < self.factor}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        is_bare = hasattr(drawn, "shape")  # Keras's form
+        where = each({"apply_grayscale": drawn} if is_bare else drawn, "apply_grayscale")
         return recolor(lambda x: jnp.where(where, rgb_to_grayscale(x, LAST), x))
 
 
@@ -284,10 +315,14 @@ class Solarization(RandomImageLayer):
         self.threshold_factor = factor_range("threshold_factor", threshold_factor)
         self.value_range = checked_value_range(value_range)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         # Keras scales only the upper bound.
         ranges = self.addition_factor, self.threshold_factor
         addition, threshold = (per_image(shape, (low, 255 * high), seed) for low, high in ranges)
+        return {"additions": addition, "thresholds": threshold}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        addition, threshold = each(drawn, "additions"), each(drawn, "thresholds")
 
         def solarize(x: Tensor) -> Tensor:
             x = jnp.clip(x + addition, 0, 255)

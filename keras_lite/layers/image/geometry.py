@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from keras_lite.core.arguments import in_range, one_of
+from keras_lite.core.arguments import Unsupported, in_range, one_of
+from keras_lite.core.seeds import draw_key
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import (
     RandomImageLayer,
@@ -18,7 +19,7 @@ from keras_lite.layers.image.base import (
     factor_range,
     per_image,
 )
-from keras_lite.layers.image.changes import Change, move, showing
+from keras_lite.layers.image.changes import Change, Draws, each, entry, move, read
 from keras_lite.ops.image import warps
 from keras_lite.ops.image.boxes import PointMap
 from keras_lite.ops.image.layout import LAST
@@ -60,18 +61,19 @@ class RandomFlip(RandomImageLayer):
         super().__init__(seed, data_format, **kwargs)
         self.mode = one_of("mode", mode, _FLIPPED_AXES)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        flips = per_image(shape, (0, 1), seed) <= 0.5
-        axes = _FLIPPED_AXES[self.mode]
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"flips": per_image(shape, (0, 1), seed) <= 0.5}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        flips, axes = each(drawn, "flips"), _FLIPPED_AXES[self.mode]
 
         def mirrored(place: Tensor, axis: int) -> Tensor:
             return jnp.where(flips[..., 0] & (axis in axes), shape[axis] - place, place)
 
-        change = move(
+        return move(
             lambda x, _: jnp.where(flips, jnp.flip(x, axes), x),
             lambda x, y: (mirrored(x, 2), mirrored(y, 1)),
         )
-        return showing(change, flips=flips)
 
 
 def following(transform: Tensor) -> PointMap:
@@ -110,8 +112,11 @@ class _Warp(RandomImageLayer):
     _moves_boxes = True
 
     def _set_sampling(self, interpolation: str, fill_mode: str, fill_value: float) -> None:
-        self.interpolation = one_of("interpolation", interpolation, warps.INTERPOLATIONS)
-        self.fill_mode = one_of("fill_mode", fill_mode, warps.FILL_MODES)
+        try:
+            self.interpolation = one_of("interpolation", interpolation, warps.INTERPOLATIONS)
+            self.fill_mode = one_of("fill_mode", fill_mode, warps.FILL_MODES)
+        except ValueError as error:
+            raise Unsupported(*error.args) from None
         self.fill_value = fill_value
 
     def _affine(self, *coefficients: Tensor) -> Change:
@@ -158,10 +163,13 @@ class RandomRotation(_Warp):
         self._set_sampling(interpolation, fill_mode, fill_value)
         self.factor = _signed("factor", factor)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        angle = draw(shape[:1], self.factor, seed) * (2 * np.pi)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"angle": draw(shape[:1], self.factor, seed) * 360}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        angle = jnp.radians(read(drawn, "angle").ravel())
         cos, sin = jnp.cos(angle), jnp.sin(angle)
-        return showing(self._about_center(shape, cos, -sin, sin, cos), angle=jnp.degrees(angle))
+        return self._about_center(shape, cos, -sin, sin, cos)
 
 
 class RandomTranslation(_Warp):
@@ -192,10 +200,13 @@ class RandomTranslation(_Warp):
     def _ranges(self) -> list[Any]:
         return [_signed(name, getattr(self, name)) for name in ("height_factor", "width_factor")]
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         down, right = (draw(shape[:1], r, seed) * n for r, n in zip(self._ranges(), shape[1:3]))
-        change = self._affine(1.0, 0.0, -right, 0.0, 1.0, -down)
-        return showing(change, translations=jnp.stack([right, down], 1))
+        return {"translations": jnp.stack([right, down], 1)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        right, down = read(drawn, "translations").T
+        return self._affine(1.0, 0.0, -right, 0.0, 1.0, -down)
 
 
 class RandomZoom(_Warp):
@@ -227,10 +238,13 @@ class RandomZoom(_Warp):
         widths = [] if self.width_factor is None else [_signed("width_factor", self.width_factor)]
         return [_signed("height_factor", self.height_factor), *widths]
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        zooms = [1 + draw(shape[:1], bounds, seed) for bounds in self._ranges()]
-        change = self._about_center(shape, zooms[-1], 0.0, 0.0, zooms[0])
-        return showing(change, height_zoom=zooms[0][:, None], width_zoom=zooms[-1][:, None])
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        zooms = [1 + draw((shape[0], 1), bounds, seed) for bounds in self._ranges()]
+        return {"height_zoom": zooms[0], "width_zoom": zooms[-1]}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        x, y = (read(drawn, name).ravel() for name in ("width_zoom", "height_zoom"))
+        return self._about_center(shape, x, 0.0, 0.0, y)
 
 
 class RandomShear(_Warp):
@@ -259,12 +273,16 @@ class RandomShear(_Warp):
         factor_range("y_factor", y_factor)
         self.x_factor, self.y_factor = x_factor, y_factor
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         sign = jnp.where(draw(shape[:1], (0, 1), seed) > 0.5, -1.0, 1.0)
         y, x = (
             sign * draw(shape[:1], _signed("", f), seed) for f in (self.y_factor, self.x_factor)
         )
-        return showing(self._affine(1.0, x, 0.0, y, 1.0, 0.0), shear_factor=jnp.stack([x, y], 1))
+        return {"shear_factor": jnp.stack([x, y], 1)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        x, y = read(drawn, "shear_factor").T
+        return self._affine(1.0, x, 0.0, y, 1.0, 0.0)
 
 
 class RandomPerspective(_Warp):
@@ -288,20 +306,25 @@ class RandomPerspective(_Warp):
         self._set_sampling(interpolation, "constant", fill_value)
         self.factor, self.scale = factor_range("factor", factor), in_range("scale", scale, 0, 1)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         where = chosen(shape, self.factor, seed)
         start = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * (jnp.array([shape[2], shape[1]]) - 1.0)
         end = start + start * draw((shape[0], 4, 2), (-self.scale / 2, self.scale / 2), seed)
+        start = jnp.broadcast_to(start, end.shape)
+        return {"apply_perspective": where, "start_points": start, "end_points": end}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        where = each(drawn, "apply_perspective")
+        start, end = jnp.broadcast_arrays(read(drawn, "start_points"), read(drawn, "end_points"))
 
         def warp(x: Tensor, how: str) -> Tensor:
             moved = warps.perspective_transform(x, start, end, how, self.fill_value, LAST)
             return jnp.where(where, moved, x)
 
         def points(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-            return following(jax.vmap(warps.homography, (0, None))(end, start))(x, y)
+            return following(jax.vmap(warps.homography)(end, start))(x, y)
 
-        change = move(warp, _only(where, points), self.interpolation)
-        return showing(change, apply_perspective=where[:, 0, 0, 0], end_points=end)
+        return move(warp, _only(where, points), self.interpolation)
 
 
 class RandomElasticTransform(_Warp):
@@ -331,9 +354,17 @@ class RandomElasticTransform(_Warp):
         self.factor, self.scale = factor_range("factor", factor), factor_range("scale", scale)
         self.value_range = checked_value_range(value_range)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        where = chosen(shape, self.factor, seed)
-        strength = draw((), self.scale, seed)
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {
+            "apply_transform": chosen(shape, self.factor, seed),
+            "distortion_factor": draw((), self.scale, seed),
+            # Fixed, so that images, masks and boxes meet the same field.
+            "seed": draw_key(seed),
+        }
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        where, strength = each(drawn, "apply_transform"), read(drawn, "distortion_factor")
+        seed = entry(drawn, "seed")
         sigma, alpha = min(shape[1:3]) / 20, max(shape[1:3]) / 10
         distance = strength * alpha * warps.smooth_noise(shape, strength * sigma, sigma, seed)
 

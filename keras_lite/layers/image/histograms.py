@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from keras_lite.core.arguments import in_range, int_tuple, positive_int
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import ImageLayer, checked_value_range
-from keras_lite.layers.image.changes import Change
+from keras_lite.layers.image.changes import Change, Draws
 
 
 class AutoContrast(ImageLayer):
@@ -22,7 +22,7 @@ class AutoContrast(ImageLayer):
         super().__init__(**kwargs)
         self.value_range = checked_value_range(value_range)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         def stretch(x: Tensor) -> Tensor:
             low = x.min((1, 2), keepdims=True)
             return _stretched(x, low, x.max((1, 2), keepdims=True), otherwise=x)
@@ -54,7 +54,7 @@ class Equalization(ImageLayer):
         super().__init__(data_format, **kwargs)
         self.value_range, self.bins = checked_value_range(value_range), positive_int("bins", bins)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         def equalize(x: Tensor) -> Tensor:
             bins = jnp.clip(x * ((self.bins - 1) / 255), 0, self.bins - 1).astype("int32")
             cells = jnp.arange(shape[3]), bins
@@ -92,7 +92,7 @@ class ContrastLimitedAdaptiveHistogramEqualization(ImageLayer):
         self.clip_limit = in_range("clip_limit", clip_limit, 0)
         self.tile_grid_size = int_tuple("tile_grid_size", tile_grid_size, 2)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         return self._in_bytes(self._equalize)
 
     def _equalize(self, x: Tensor) -> Tensor:

@@ -32,6 +32,8 @@ def as_boxes(given: Mapping[str, Any], box_format: str, images: Tensor, is_singl
     """The boxes of a channels-last batch of `images`."""
     parts = [to_tensor(given[name]) for name in ("boxes", "labels")]
     corners, labels = (x[None] if is_single else x for x in parts)
+    if is_single and parts[1].shape == corners.shape[:2] != labels.shape[:2]:
+        labels = parts[1]  # they came as a batch of one already
     count, height, width, _ = images.shape
     if corners.ndim != 3 or corners.shape[0] != count or corners.shape[:2] != labels.shape[:2]:
         raise ValueError(

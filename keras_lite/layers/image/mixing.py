@@ -11,27 +11,43 @@ from keras_lite.core import checks
 from keras_lite.core.arguments import in_range
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import RandomImageLayer, chosen, draw, factor_range, per_image
-from keras_lite.layers.image.changes import Batch, Boxes, Change, joined, move, recolor, showing
+from keras_lite.layers.image.changes import (
+    Batch,
+    Boxes,
+    Change,
+    Draws,
+    each,
+    joined,
+    move,
+    read,
+    recolor,
+)
 from keras_lite.layers.image.color import FactorLayer, blend
 from keras_lite.ops.image import boxes as box_ops
+from keras_lite.ops.image.layout import LAST, as_batch
 
 
-def _random_windows(
-    shape: Shape, height: Tensor, width: Tensor, seed: Any
-) -> tuple[Tensor, Tensor]:
-    """A window for each image, whose sides are the given fractions of the image's.
-
-    Gives which pixels are inside, and its corners as `(batch, 1, 4)`.
-    """
-    inside, starts, ends = True, [], []
+def _random_windows(shape: Shape, height: Tensor, width: Tensor, seed: Any) -> Tensor:
+    """Which pixels lie in a window whose sides are the given fractions of each image's."""
+    inside: Tensor = True
     for axis, fraction in ((2, width), (1, height)):
         side = fraction.reshape(-1, 1, 1, 1) * shape[axis]
         start = per_image(shape, (0, 1), seed) * (jnp.asarray(shape[axis]) - side)
         position = jnp.indices(shape, sparse=True)[axis]
         inside &= (position >= start) & (position < start + side)
-        starts.append(start)
-        ends.append(start + side)
-    return inside, jnp.ceil(jnp.concatenate(starts + ends, -1))[:, 0]
+    return inside
+
+
+def _corners(inside: Tensor) -> Tensor:
+    """Those of such windows, as `(batch, 1, 4)`."""
+    starts = jnp.concatenate([inside.any(1).argmax(1), inside.any(2).argmax(1)], -1)
+    sides = jnp.concatenate([inside.any(1).sum(1), inside.any(2).sum(1)], -1)
+    return jnp.concatenate([starts, starts + sides], -1)[:, None]
+
+
+def _laid_out(x: Tensor, data_format: str) -> Tensor:
+    """A channels-last draw in the layout of the layer's images."""
+    return x if data_format == LAST else jnp.moveaxis(x, -1, 1)
 
 
 def _mixed(x: Tensor, order: Tensor, own_share: Tensor) -> Tensor:
@@ -70,9 +86,13 @@ class MixUp(RandomImageLayer):
         super().__init__(seed, data_format, **kwargs)
         self.alpha = in_range("alpha", alpha, 1e-30)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         order = random.shuffle(jnp.arange(shape[0]), seed=seed)
         share = random.beta(shape[:1], self.alpha, self.alpha, "float32", seed)
+        return {"mix_weight": share, "permutation_order": order}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        order, share = read(drawn, "permutation_order"), read(drawn, "mix_weight")
 
         def mix(batch: Batch) -> Batch:
             boxes = batch.bounding_boxes
@@ -83,7 +103,7 @@ class MixUp(RandomImageLayer):
                 boxes and joined(boxes, boxes.of(order)),
             )
 
-        return showing(mix, mix_weight=share, permutation_order=order)
+        return mix
 
 
 class CutMix(RandomImageLayer):
@@ -108,15 +128,21 @@ class CutMix(RandomImageLayer):
         super().__init__(seed, data_format, **kwargs)
         self.factor = factor_range("factor", factor)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         alpha = jnp.maximum(draw((), self.factor, seed), 1e-6)  # Beta(0, 0) is undefined
         share = random.beta(shape[:1], alpha, alpha, "float32", seed)
         side = jnp.sqrt(1 - share)
-        inside, window = _random_windows(shape, side, side, seed)
+        inside = _laid_out(_random_windows(shape, side, side, seed), self.data_format)
         order = random.shuffle(jnp.arange(shape[0]), seed=seed)
+        return {"batch_masks": inside, "mix_weight": share, "permutation_order": order}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        order, share = read(drawn, "permutation_order"), read(drawn, "mix_weight")
+        inside = as_batch(read(drawn, "batch_masks"), self.data_format)[0]
         paste = move(lambda x, _: jnp.where(inside, x[order], x), None)
 
         def pasted(boxes: Boxes) -> Boxes:
+            window = _corners(inside[..., :1])
             is_hidden = (boxes.within(window).corners == boxes.corners).all(-1)
             own = boxes._replace(labels=box_ops.dropped(boxes.labels, is_hidden))
             return joined(own, boxes.of(order).within(window))
@@ -127,7 +153,7 @@ class CutMix(RandomImageLayer):
                 bounding_boxes=batch.bounding_boxes and pasted(batch.bounding_boxes),
             )
 
-        return showing(mix, mix_weight=share, permutation_order=order)
+        return mix
 
 
 class Mosaic(RandomImageLayer):
@@ -154,21 +180,28 @@ class Mosaic(RandomImageLayer):
         super().__init__(seed, data_format, bounding_box_format=bounding_box_format, **kwargs)
         self.offset = factor_range("offset", offset)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        count, height, width = shape[:3]
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        count = shape[0]
         others = random.randint((count, 3), 0, count, seed=seed)
-        sources = jnp.column_stack([jnp.arange(count), others])
-        left, top = (
-            jnp.round(per_image(shape, self.offset, seed)[..., 0] * side).astype(jnp.int32)
-            for side in (width, height)
-        )
+        size = jnp.array([shape[2], shape[1]])
+        centers = jnp.stack([draw((count,), self.offset, seed) for _ in "xy"], 1)
+        return {
+            "permutation_order": jnp.column_stack([jnp.arange(count), others]),
+            "mosaic_centers": jnp.round(centers * size) / size,
+        }
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        _, height, width, _ = shape
+        sources, centers = read(drawn, "permutation_order"), read(drawn, "mosaic_centers")
+        left, top = jnp.round(centers * jnp.array([width, height])).astype(int).T[..., None, None]
         item, row, column = jnp.indices(shape[:3], sparse=True)
         corner = 2 * (row >= top) + (column >= left)
         where = sources[item, corner], (row - top) % height, (column - left) % width
         paste = move(lambda x, _: x[where], None)
 
         def mixed(labels: Tensor) -> Tensor:
-            shares = [(corner == i).mean((1, 2)) for i in range(4)]
+            across, down = centers.T
+            shares = [x * y for y in (down, 1 - down) for x in (across, 1 - across)]
             pieces = _mixable(labels)[sources].astype(jnp.result_type(labels, float))
             return jnp.einsum("cb,bc...->b...", jnp.stack(shares).astype(pieces.dtype), pieces)
 
@@ -213,14 +246,23 @@ class RandomErasing(FactorLayer):
         self.scale, self.fill_value = factor_range("scale", scale), fill_value
         self._scales_by_range = fill_value is None
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         width, height = jnp.sqrt(draw((shape[0], 2), self.scale, seed)).T
-        where = _random_windows(shape, height, width, seed)[0] & chosen(shape, self.factor, seed)
-        fill = self._noise(shape, seed) if self.fill_value is None else jnp.asarray(self.fill_value)
-        return recolor(lambda x: jnp.where(where, self._clip(fill), x))
+        inside = _laid_out(_random_windows(shape, height, width, seed), self.data_format)
+        return {
+            "batch_masks": inside,
+            "apply_erasing": chosen(shape, self.factor, seed),
+            "fill_value": self._clip(self._fill(shape, seed)),
+        }
 
-    def _noise(self, shape: Shape, seed: Any) -> Tensor:
-        # Drawn in the input's layout, which gives the same numbers as Keras.
-        axes = (0, 1, 2, 3) if self.data_format == "channels_last" else (0, 3, 1, 2)
-        noise = random.normal([shape[axis] for axis in axes], 0, 1, "float32", seed)
-        return jnp.moveaxis(noise, range(4), axes) * self.value_range[1]
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        inside = as_batch(read(drawn, "batch_masks"), self.data_format)[0]
+        fill = read(drawn, "fill_value")
+        fill = as_batch(fill, self.data_format)[0] if fill.ndim > 2 else fill
+        return recolor(lambda x: jnp.where(inside & each(drawn, "apply_erasing"), fill, x))
+
+    def _fill(self, shape: Shape, seed: Any) -> Tensor:
+        if self.fill_value is not None:
+            return jnp.asarray(self.fill_value)
+        sides = shape if self.data_format == LAST else (shape[0], shape[3], *shape[1:3])
+        return random.normal(sides, 0, 1, "float32", seed) * self.value_range[1]

@@ -20,7 +20,7 @@ from keras_lite.layers.image.base import (
     checked_value_range,
     factor_range,
 )
-from keras_lite.layers.image.changes import Batch, Change, recolor
+from keras_lite.layers.image.changes import Batch, Change, Draws, entry, read, recolor
 from keras_lite.layers.layer import Layer
 from keras_lite.ops.image.warps import INTERPOLATIONS
 
@@ -100,13 +100,20 @@ class RandomColorJitter(RandomImageLayer):
         shared: Config = dict(value_range=self.value_range, **_STEP)
         return [kind(factor, **shared) for kind, factor in factors.items() if factor is not None]
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        changes = [step._plan(shape, seed) for step in self._steps()]
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"steps": [step._draw(shape, seed) for step in self._steps()]}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        changes = _planned(self._steps(), shape, drawn)
         return lambda batch: functools.reduce(lambda x, change: change(x), changes, batch)
 
 
-# Steps only lend their `_plan`. These keep them from using up a name or Python's random state.
+# Steps only lend their methods. These keep them from using up a name or Python's random state.
 _STEP: Config = {"name": "step", "seed": 0}
+
+
+def _planned(steps: list[ImageLayer], shape: Shape, drawn: Draws) -> list[Change]:
+    return [step._plan(shape, own) for step, own in zip(steps, entry(drawn, "steps"), strict=True)]
 
 
 class _Policy(RandomImageLayer):
@@ -172,11 +179,17 @@ class RandAugment(_Policy):
         self._set_strength(factor, value_range, interpolation)
         self.num_ops = int(in_range("num_ops", num_ops, 0))
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _choices(self) -> list[ImageLayer]:
         moves, remaps, looks = self._steps()
-        steps = moves + looks + remaps
+        return moves + looks + remaps
+
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        steps = self._choices()
         picks = random.randint((self.num_ops,), 0, len(steps), seed=seed)
-        changes = [step._plan(shape, seed) for step in steps]
+        return {"layer_idxes": picks, "steps": [step._draw(shape, seed) for step in steps]}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        picks, changes = read(drawn, "layer_idxes"), _planned(self._choices(), shape, drawn)
         return lambda batch: jax.lax.scan(
             lambda x, pick: (jax.lax.switch(pick, changes, x), None), batch, picks
         )[0]
@@ -214,7 +227,11 @@ class AugMix(_Policy):
         self.chain_depth = positive_int("chain_depth", chain_depth)
         self.alpha, self.all_ops = in_range("alpha", alpha, 1e-30), all_ops
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"seed": seed}  # only the steps that are picked draw, once they run
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        seed = entry(drawn, "seed")
         moves, remaps, looks = self._steps()
         steps = moves + remaps + (looks if self.all_ops else [])
         weights = random.gamma((self.num_chains,), self.alpha, "float32", seed)
@@ -222,7 +239,7 @@ class AugMix(_Policy):
         picks = random.randint((self.num_chains, self.chain_depth), 0, len(steps) + 1, seed=seed)
 
         def run(step: ImageLayer, x: Tensor) -> Tensor:
-            return step._plan(shape, seed)(Batch(x)).images
+            return step._plan(shape, step._draw(shape, seed))(Batch(x)).images
 
         branches: list[Any] = [*(functools.partial(run, step) for step in steps), lambda x: x]
 

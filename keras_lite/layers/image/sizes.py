@@ -10,7 +10,7 @@ from keras_lite.core.arguments import positive_int
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers.image.base import ImageLayer, RandomImageLayer, draw
-from keras_lite.layers.image.changes import Change, move, showing
+from keras_lite.layers.image.changes import Change, Draws, move, read
 from keras_lite.ops.image.boxes import PointMap
 from keras_lite.ops.image.layout import LAST
 from keras_lite.ops.image.sizes import central_box, check_resizing, margins_to_fit, resize
@@ -90,7 +90,7 @@ class Resizing(ImageLayer):
         self.pad_to_aspect_ratio = pad_to_aspect_ratio
         self.fill_mode, self.fill_value = fill_mode, fill_value
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         size, fit = (self.height, self.width), (self.crop_to_aspect_ratio, self.pad_to_aspect_ratio)
         options = (self.antialias, *fit, self.fill_mode, self.fill_value, LAST)
         return move(
@@ -129,7 +129,7 @@ class CenterCrop(ImageLayer):
         super().__init__(data_format, **kwargs)
         self.height, self.width = positive_int("height", height), positive_int("width", width)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         return _central(shape, self.height, self.width)
 
 
@@ -157,12 +157,24 @@ class RandomCrop(RandomImageLayer):
         super().__init__(seed, data_format, name=name, **kwargs)
         self.height, self.width = positive_int("height", height), positive_int("width", width)
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
         spare = shape[1] - self.height, shape[2] - self.width
         if spare[0] < 0 or spare[1] < 0:
-            return self._corner(shape)
+            return {}
         top, left = (draw((), (0, n + 1), seed).astype("int32") for n in spare)
-        return showing(_cropping(top, left, self.height, self.width), top=top, left=left)
+        return {"top": top, "left": left}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        if shape[1] < self.height or shape[2] < self.width:
+            return self._corner(shape)
+        return _cropping(read(drawn, "top"), read(drawn, "left"), self.height, self.width)
+
+    def _transform(self, name: str, value: Any, drawn: Any, training: bool) -> Any:
+        if isinstance(drawn, tuple | list):  # Keras's form
+            drawn = dict(zip(("top", "left"), drawn, strict=True))
+            if not str(self.bounding_box_format).lower().startswith("rel"):
+                drawn["image_size"] = self.height, self.width  # boxes in pixels need no real one
+        return super()._transform(name, value, drawn, training)
 
     def _corner(self, shape: Shape) -> Change:
         size = self.height, self.width

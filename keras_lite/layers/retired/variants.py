@@ -11,7 +11,7 @@ from keras_lite.core.arguments import int_tuple
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.layers import normalization
 from keras_lite.layers.image.base import RandomImageLayer, draw, factor_range
-from keras_lite.layers.image.changes import Change, move
+from keras_lite.layers.image.changes import Change, Draws, move, read
 from keras_lite.layers.image.geometry import following
 from keras_lite.layers.image.sizes import Resizing
 from keras_lite.layers.layer import Layer
@@ -69,7 +69,7 @@ class CornerUpSampling2D(UpSampling2D):
 class AreaResizing(Resizing):
     """Each new pixel is the mean of the area that it covers."""
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
         size = self.height, self.width
         box = sizes.central_box(shape, size) if self.crop_to_aspect_ratio else ()
         return move(
@@ -94,8 +94,11 @@ class _RandomStretch(RandomImageLayer):
             interpolation,
         )
 
-    def _plan(self, shape: Shape, seed: Any) -> Change:
-        step, middle = 1 / (1 + draw((), self.factor, seed)), (shape[self._axis] - 1) / 2
+    def _draw(self, shape: Shape, seed: Any) -> Draws:
+        return {"factor": draw((), self.factor, seed)}
+
+    def _plan(self, shape: Shape, drawn: Draws) -> Change:
+        step, middle = 1 / (1 + read(drawn, "factor")), (shape[self._axis] - 1) / 2
         row = 3 * (2 - self._axis)  # the coefficients for x come first
         transform = jnp.array([1.0, 0, 0, 0, 1, 0, 0, 0])
         transform = transform.at[row + row // 3].set(step).at[row + 2].set(middle * (1 - step))
