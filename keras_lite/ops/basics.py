@@ -24,7 +24,8 @@ __all__ = [
 
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a JAX array, dense or sparse."""
-    return tensors.is_tensor(x)
+    # Under `compat`, host layers and datasets give NumPy arrays that stand in for tensors.
+    return tensors.is_tensor(x) or isinstance(x, np.ndarray) and hasattr(x, "numpy")
 
 
 def shape(x: Tensor) -> tuple[Any, ...]:
