@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_lite.core import extras
-from keras_lite.core.arguments import in_range, positive_int
+from keras_lite.core.arguments import BadArgument, in_range, positive_int
 from keras_lite.core.settings import resolve_data_format
 from keras_lite.ops.image.boxes import convert_format
 from keras_lite.ops.image.layout import LAST
@@ -65,7 +65,7 @@ def draw_bounding_boxes(
     )
     images = np.clip(_rgb(images, data_format), 0, 255).astype("uint8")
     if not isinstance(bounding_boxes, Mapping) or not {"boxes", "labels"} <= bounding_boxes.keys():
-        raise ValueError("`bounding_boxes` is no dict of 'boxes' and 'labels'; pass both.")
+        raise BadArgument("`bounding_boxes` is no dict of 'boxes' and 'labels'; pass both.")
     if not len(images) == len(bounding_boxes["boxes"]) == len(bounding_boxes["labels"]):
         raise ValueError(
             f"There are {len(images)} images; give a row of boxes and labels for each."

@@ -142,12 +142,16 @@ def test_normalization_is_exact_far_from_zero_and_reports_gaps():
         (lambda: layers.StringLookup(num_oov_indices=0, vocabulary=["a"])(["z"]), r"know \['z'\]"),
         (lambda: layers.StringLookup(2, vocabulary=["a", "b"]), "raise `max_tokens`"),
         (lambda: layers.TextVectorization(vocabulary=["a", ""]), "mask token"),
+        (lambda: layers.StringLookup(vocabulary="absent.txt"), "no vocabulary file"),
+        (lambda: layers.StringLookup(None, 1, "b", None, ["a", "b"]), "out of place"),
         (lambda: layers.TextVectorization()(["a"]), "no vocabulary"),
         (lambda: layers.TextVectorization(vocabulary=["a"])([["a", "b"]]), "one string for each"),
         (lambda: layers.TextVectorization().adapt(iter([])), "no data"),
         (lambda: layers.IntegerLookup().adapt(Dataset.range(2).repeat()), "endless"),
         (lambda: layers.CategoryEncoding(3)([3]), "got the id 3"),
+        (lambda: layers.MelSpectrogram(8, 2, 9), "`sequence_length` is 9"),
         (lambda: layers.Discretization([2, 1]), "sort them"),
+        (lambda: layers.Discretization([1], sparse=True), "is for vectors"),
         (lambda: layers.HashedCrossing(3)([[0.5], [1]]), "Discretization"),
         (lambda: keras.utils.FeatureSpace({"a": "float"})({"a": ["x"]}), "Column 'a' holds text"),
         (lambda: keras.utils.FeatureSpace({"a": "float"})({"b": [1]}), "no column 'a'"),
@@ -163,3 +167,42 @@ def test_normalization_only_shifts_a_constant_feature(constant):
     layer = layers.Normalization()
     layer.adapt(np.float32([[constant, 1], [constant, 3]] * 501))
     np.testing.assert_allclose(layer(np.float32([[constant + 1, 3]])), [[1, 1]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("mode", ["one_hot", "multi_hot", "count"])
+def test_sparse_vectors_hold_what_dense_ones_do(mode):
+    ids = np.array([[4, -1, 4], [0, 2, 0]])
+    dense, sparse = (layers.CategoryEncoding(5, mode, flag)(ids) for flag in (False, True))
+    assert sparse.nse == ids.size
+    np.testing.assert_array_equal(sparse.todense(), dense)
+
+
+def test_sparse_bins_feed_a_dense_layer():
+    bins = layers.Discretization([10, 20], output_mode="one_hot", sparse=True)
+    model = keras.Sequential([keras.Input((1,)), bins, layers.Dense(2)])
+    outputs = model.predict(np.array([[25.0], [3.0]]), verbose=0)
+    np.testing.assert_allclose(outputs, model.get_weights()[0][[2, 0]])
+
+
+def test_a_feature_space_that_was_not_adapted_raises_a_value_error():
+    with pytest.raises(ValueError, match="call `adapt`"):
+        keras.utils.FeatureSpace({"city": "string_categorical"})({"city": ["Oslo"]})
+
+
+def test_learned_idf_weights_can_be_read():
+    layer = layers.IntegerLookup(output_mode="tf_idf")
+    layer.adapt([[7, 8], [7, 7]])
+    np.testing.assert_allclose(layer.idf_weights[1:], np.log1p([2 / 3, 1]), rtol=1e-6)
+
+
+def test_a_stored_vocabulary_may_end_its_last_line(tmp_path):
+    (tmp_path / "vocabulary.txt").write_text("-1\n404\n")
+    layer = layers.IntegerLookup()
+    layer.load_assets(tmp_path)
+    assert layer.get_vocabulary() == [-1, 404]
+
+
+def test_adapt_takes_a_list_of_batches_with_targets():
+    layer = layers.Normalization()
+    layer.adapt([(np.full((2, 1), value), np.zeros(2)) for value in (1.0, 5.0)])
+    assert (layer.mean.item(), layer.variance.item()) == (3, 4)

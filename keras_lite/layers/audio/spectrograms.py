@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_lite import initializers, ops
 from keras_lite.core import settings
-from keras_lite.core.arguments import one_of, positive_int
+from keras_lite.core.arguments import in_range, one_of, positive_int
 from keras_lite.core.tensors import to_tensor
 from keras_lite.core.types import Shape, Tensor
 from keras_lite.kernels.conv import conv
@@ -62,7 +62,9 @@ class MelSpectrogram(Layer):
         super().__init__(**kwargs)
         self.fft_length = positive_int("fft_length", fft_length, 2**20)
         self.sequence_stride = positive_int("sequence_stride", sequence_stride)
-        self.sequence_length = sequence_length or fft_length
+        self.sequence_length = in_range(
+            "sequence_length", sequence_length or fft_length, 1, fft_length
+        )
         self.window, self.sampling_rate = window, sampling_rate
         self.num_mel_bins = positive_int("num_mel_bins", num_mel_bins, 2**26 // fft_length)
         self.min_freq, self.max_freq = min_freq, max_freq or int(sampling_rate / 2)

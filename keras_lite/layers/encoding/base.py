@@ -19,6 +19,7 @@ from keras_lite.hostdata import columns
 from keras_lite.hostdata.text import Text, is_text
 from keras_lite.layers.call import Call
 from keras_lite.layers.layer import Layer
+from keras_lite.ops.sparse import library
 
 MODES = ("int", "one_hot", "multi_hot", "count")
 
@@ -92,7 +93,8 @@ class HostLayer(Layer):
 def is_whole(data: Any) -> bool:
     """Whether `data` is one array of rows, as opposed to something that yields batches."""
     if isinstance(data, (list, tuple)):
-        return not data or any(getattr(item, "ndim", 0) < 2 for item in data)
+        inputs = (item[0] if isinstance(item, tuple) and item else item for item in data)
+        return not data or any(getattr(x, "ndim", 0) < 2 for x in inputs)
     return hasattr(data, "shape") or isinstance(data, (range, str))
 
 
@@ -154,3 +156,15 @@ def encode(ids: Any, mode: str, depth: int, dtype: str, weights: Any = 1) -> Any
         totals = totals.at[where].add(amounts)
     totals = xp.minimum(totals, 1) if mode == "multi_hot" else totals
     return totals.astype(dtype, copy=False).reshape(shape)
+
+
+def encode_sparsely(ids: Any, mode: str, depth: int, dtype: str, weights: Any = 1) -> Any:
+    """The vectors of `encode` as a sparse array, which stores one entry for each id."""
+    shape = encoded_shape(ids.shape, mode, depth)
+    ids = ids.reshape(*shape[:-1], 1) if mode == "one_hot" else jnp.atleast_1d(ids)
+    if mode == "multi_hot":  # entries at one place add up, so a repeated id must count as none
+        ids = jnp.sort(ids)
+        ids = jnp.where(jnp.diff(ids, prepend=-1) == 0, -1, ids)
+    places = jnp.stack([*jnp.indices(ids.shape, "int32")[:-1], jnp.maximum(ids, 0)], -1)
+    amounts = (weights * (ids >= 0)).astype(dtype)
+    return library().BCOO((amounts.ravel(), places.reshape(-1, len(shape))), shape=shape)

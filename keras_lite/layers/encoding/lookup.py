@@ -31,6 +31,14 @@ from keras_lite.layers.encoding.base import (
 _UNKNOWN = -2  # -1 is the id of a masked token, where the output has no place for one
 
 
+class _NoVocabulary(RuntimeError, ValueError):
+    """Keras raises the first type for a lookup layer, and the second for a FeatureSpace."""
+
+
+class _NoSuchFile(FileNotFoundError, ValueError):
+    """Keras raises the second type for a vocabulary file that is missing."""
+
+
 class _Lookup(HostLayer):
     """Ids go to the mask token (in "int" mode only), the unknown buckets, then the vocabulary.
 
@@ -94,8 +102,9 @@ class _Lookup(HostLayer):
         self._first_oov = int(mask_token is not None and output_mode == "int")
         self._saved_size = vocabulary_size  # gives shapes until a file's assets are read
         self._tokens: list[Any] | None = None
+        self._table: dict[Any, int] = {}
         self._idf: np.ndarray | None = None
-        self.vocabulary = self.idf_weights = None
+        self.vocabulary = self._given_idf = None
         self.reset_state()
         is_path = isinstance(vocabulary, (str, os.PathLike))
         # A saved config must not make us open a file; its vocabulary is among its assets.
@@ -103,7 +112,7 @@ class _Lookup(HostLayer):
             self.set_vocabulary(vocabulary, idf_weights)
             if not is_path:
                 self.vocabulary = self._shown(self._keys(columns.to_numpy(vocabulary)))
-                self.idf_weights = None if idf_weights is None else np.ravel(idf_weights).tolist()
+                self._given_idf = None if idf_weights is None else np.ravel(idf_weights).tolist()
         elif idf_weights is not None and vocabulary is None:
             raise ValueError("`idf_weights` belong to a `vocabulary`; pass that too, or `adapt`.")
         self.built = True
@@ -131,6 +140,11 @@ class _Lookup(HostLayer):
         return [mask] * self._first_oov + [oov] * self.num_oov_indices
 
     # The vocabulary
+
+    @property
+    def idf_weights(self) -> Any:
+        """The weights that the constructor got, or else that of each id, once they are known."""
+        return self._idf if self._given_idf is None else self._given_idf
 
     def get_vocabulary(self, include_special_tokens: bool = True) -> list[Any]:
         """The tokens, in the order of their ids."""
@@ -162,6 +176,8 @@ class _Lookup(HostLayer):
         self._set_idf(weights)
 
     def _read(self, path: str) -> np.ndarray:
+        if not os.path.exists(path):
+            raise _NoSuchFile(f"There is no vocabulary file {path}; fix the path or pass a list.")
         lines = read_text(path, self.encoding).rstrip("\n").split("\n")
         for number, line in enumerate(lines, 1):
             # A first line may be the empty mask token, and a lone space is a character.
@@ -195,7 +211,7 @@ class _Lookup(HostLayer):
         if mask is not None:
             table[mask] = self._first_oov - 1
         self._tokens, self._table = keys, table
-        self.vocabulary = self.idf_weights = None
+        self.vocabulary = self._given_idf = None
 
     def _set_idf(self, weights: np.ndarray | None) -> None:
         if weights is not None:  # unknown tokens weigh as much as the average known one
@@ -260,7 +276,7 @@ class _Lookup(HostLayer):
 
     def _require_vocabulary(self) -> None:
         if self._tokens is None:
-            raise RuntimeError("This layer has no vocabulary; call `adapt` or `set_vocabulary`.")
+            raise _NoVocabulary("This layer has no vocabulary; call `adapt` or `set_vocabulary`.")
 
     def _output(self, shape: Shape) -> tuple[Shape, str]:
         dtype = "int64" if self.output_mode == "int" else settings.floatx()
@@ -306,7 +322,7 @@ class _Lookup(HostLayer):
 
     def _stored(self) -> dict[str, Any]:
         """The config entries for the vocabulary, which is None if an asset holds it instead."""
-        vocabulary, weights = self.vocabulary, self.idf_weights
+        vocabulary, weights = self.vocabulary, self._given_idf
         writing = serialization.active.writing
         # A clone has no assets, and a file of lines cannot hold every token.
         if (
@@ -342,7 +358,9 @@ class _Lookup(HostLayer):
         text = path.read_bytes().decode()
         # Keras on Windows ends the lines with CRLF.
         lines = text.split("\r\n" if text.count("\r\n") == text.count("\n") else "\n")
-        keys = self._keys(self._parse(lines if text else []))
+        if not lines[-1] and len(lines) != self._saved_size:
+            lines.pop()  # the end of the last line, and no token
+        keys = self._keys(self._parse(lines))
         if self._saved_size not in (None, len(keys)):
             raise ValueError(
                 f"The stored vocabulary of layer '{self.name}' has {len(keys)} tokens instead of "
@@ -415,7 +433,7 @@ class StringLookup(_Lookup):
         return as_bytes(values, f"Layer '{self.name}'", self.encoding)
 
     def _shown(self, keys: Iterable[bytes]) -> list[str]:
-        return [key.decode(self.encoding) for key in keys]
+        return [key if key is None else key.decode(self.encoding) for key in keys]
 
     def _parse(self, lines: list[str]) -> np.ndarray:
         return np.array(lines, object)

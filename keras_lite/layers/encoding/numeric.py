@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite.core import checks, dtypes, quirks, settings
-from keras_lite.core.arguments import in_range, one_of, positive_int, unsupported
+from keras_lite.core.arguments import BadArgument, in_range, one_of, positive_int
 from keras_lite.core.logging import warn
 from keras_lite.core.quirks import Quirk
 from keras_lite.core.symbolic import KerasTensor
@@ -18,7 +18,14 @@ from keras_lite.core.types import Axis, Config, Identifier, Shape, Tensor
 from keras_lite.core.variable import Variable
 from keras_lite.hostdata import columns
 from keras_lite.hostdata.text import is_text
-from keras_lite.layers.encoding.base import MODES, batches, encode, encoded_shape, is_whole
+from keras_lite.layers.encoding.base import (
+    MODES,
+    batches,
+    encode,
+    encode_sparsely,
+    encoded_shape,
+    is_whole,
+)
 from keras_lite.layers.layer import Layer
 
 
@@ -40,7 +47,7 @@ class CategoryEncoding(Layer):
             of size 1. The others give one vector for all ids along the last axis: `"multi_hot"` has
             a 1 for each that occurs, and `"count"` says how often, or sums the call's
             `count_weights`.
-        sparse: Must be false, since outputs are ordinary arrays.
+        sparse: Whether vectors come as a sparse array, which `Dense` takes too.
 
     >>> print(layers.CategoryEncoding(4, output_mode="count")(np.array([[0, 2, 2]])))
     [[1. 0. 2. 0.]]
@@ -53,7 +60,6 @@ class CategoryEncoding(Layer):
         sparse: bool = False,
         **kwargs: Any,
     ) -> None:
-        unsupported("sparse outputs", sparse=sparse)
         super().__init__(**{"autocast": False, **kwargs})
         self.num_tokens = positive_int("num_tokens", num_tokens)
         self.output_mode, self.sparse = one_of("output_mode", output_mode, MODES[1:]), sparse
@@ -69,7 +75,8 @@ class CategoryEncoding(Layer):
             "`num_tokens`.",
         )
         weights = 1 if count_weights is None else to_tensor(count_weights)
-        return encode(ids, self.output_mode, self.num_tokens, self.compute_dtype, weights)
+        encoder = encode_sparsely if self.sparse else encode
+        return encoder(ids, self.output_mode, self.num_tokens, self.compute_dtype, weights)
 
 
 class Discretization(Layer):
@@ -82,7 +89,7 @@ class Discretization(Layer):
         epsilon: The error allowed in a quantile, as a share of the data.
         output_mode: `"int"` gives each value's bin. `"one_hot"`, `"multi_hot"` and `"count"` give
             vectors, as in `CategoryEncoding`.
-        sparse: Must be false, since outputs are ordinary arrays.
+        sparse: Whether vectors come as a sparse array, which `Dense` takes too.
 
     >>> print(layers.Discretization(bin_boundaries=[18, 65])(np.array([5, 18, 70])))
     [0 1 2]
@@ -100,11 +107,12 @@ class Discretization(Layer):
         dtype: Identifier = None,
         name: str | None = None,
     ) -> None:
-        unsupported("sparse outputs", sparse=sparse)
         super().__init__(dtype=dtype, name=name, autocast=False)
         self.num_bins = num_bins if num_bins is None else positive_int("num_bins", num_bins)
         self.epsilon = in_range("epsilon", epsilon, 1e-9, 1)
         self.output_mode, self.sparse = one_of("output_mode", output_mode, MODES), sparse
+        if sparse and output_mode == "int":
+            raise ValueError("`sparse=True` is for vectors; remove it, or change `output_mode`.")
         self._depth = num_bins if bin_boundaries is None else len(bin_boundaries) + 1
         if self._depth is None or num_bins not in (None, self._depth):
             raise ValueError("Pass either `bin_boundaries`, or `num_bins` and call `adapt`.")
@@ -167,17 +175,21 @@ class Discretization(Layer):
             self._sketch = sketch.astype(float)
             self.finalize_state()
 
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        depth = self._depth if self._edges is None else self._edges.shape[0] + 1
+        return encoded_shape(input_shape, self.output_mode, depth or 1)
+
     def compute_output_spec(self, inputs: Any) -> Any:
         dtype = "int32" if self.output_mode == "int" else self.compute_dtype
-        depth = self._depth if self._edges is None else self._edges.shape[0] + 1
-        return KerasTensor(encoded_shape(inputs.shape, self.output_mode, depth or 1), dtype)
+        return KerasTensor(self.compute_output_shape(inputs.shape), dtype, self.sparse)
 
     def call(self, inputs: Tensor) -> Tensor:
         if self._edges is None:
             raise ValueError(f"Layer '{self.name}' has no boundaries yet; call `adapt` first.")
         edges = self._edges.value
         ids = jnp.searchsorted(edges, to_tensor(inputs, edges.dtype), "right", method="compare_all")
-        return encode(ids.astype("int32"), self.output_mode, len(edges) + 1, self.compute_dtype)
+        encoder = encode_sparsely if self.sparse else encode
+        return encoder(ids.astype("int32"), self.output_mode, len(edges) + 1, self.compute_dtype)
 
 
 def _quantiles(sketch: np.ndarray, count: int) -> np.ndarray:
@@ -232,7 +244,7 @@ class Normalization(Layer):
     def build(self, input_shape: Shape) -> None:
         rank = len(input_shape)
         if any(not -rank <= a < rank or input_shape[a] is None for a in self.axis):
-            raise ValueError(
+            raise BadArgument(
                 f"Layer '{self.name}' needs known sizes along axis {self.axis} of {input_shape}; "
                 "for one mean over all values, pass `axis=None`."
             )
@@ -269,7 +281,8 @@ class Normalization(Layer):
         if self.input_mean is not None:
             raise ValueError("This layer has a fixed `mean` and `variance`; drop them to adapt it.")
         is_list = isinstance(data, (list, tuple))
-        if is_list and not is_whole(data) and self.built and data[0].ndim < len(self._shape):
+        are_arrays = is_list and not is_whole(data) and hasattr(data[0], "ndim")
+        if are_arrays and self.built and data[0].ndim < len(self._shape):
             data = np.stack(data)  # examples, such as images, and not batches
         shape = np.shape(data) if is_list and is_whole(data) else getattr(data, "shape", ())
         # A vector, whose only axis is kept, has to arrive in one piece.
