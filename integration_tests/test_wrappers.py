@@ -32,3 +32,10 @@ def test_same_results(name, y, methods):
     for ours, theirs in zip(results(keras_lite), results(keras)):
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         assert ours.ravel().tolist() == pytest.approx(theirs.ravel().tolist(), abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
+def test_same_promises_to_scikit_learn(kind):
+    made = [getattr(library.wrappers, f"SKLearn{kind}")(None) for library in (keras_lite, keras)]
+    ours, theirs = (getattr(x.__sklearn_tags__(), f"{kind.lower()}_tags") for x in made)
+    assert ours == theirs

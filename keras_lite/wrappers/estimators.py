@@ -159,6 +159,11 @@ class SKLearnClassifier(base.ClassifierMixin, _Estimator):
                 f"one-hot; end the model with `Dense({count})` and use a categorical loss."
             )
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # the score depends on the user's model
+        return tags
+
 
 class SKLearnRegressor(base.RegressorMixin, _Estimator):
     """A scikit-learn regressor around a model, which gets `y` with a column per target.
@@ -166,6 +171,11 @@ class SKLearnRegressor(base.RegressorMixin, _Estimator):
     Args:
         model, warm_start, model_kwargs, fit_kwargs: As in `SKLearnClassifier`.
     """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
 
 
 class SKLearnTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, _Estimator):
