@@ -99,9 +99,13 @@ def assert_same_structure(a: Any, b: Any, check_types: bool | None = None) -> No
 
 
 def assert_same_paths(a: Any, b: Any) -> None:
-    """Raise a ValueError unless the same paths lead to leaves in `a` and in `b`."""
+    """Raise a ValueError unless the same paths lead to leaves in `a` and in `b`.
+
+    A named tuple matches a dict by its fields, or a sequence by its indices.
+    """
     first, second = ({path for path, _ in flatten_with_path(x)} for x in (a, b))
-    if first != second:
+    numbered = [set(optree.tree_paths(x, **_OPTIONS)) for x in (a, b)]
+    if first != second and numbered[0] != numbered[1]:
         raise ValueError(f"These paths are in only one of the structures: {first ^ second}.")
 
 

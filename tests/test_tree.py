@@ -21,6 +21,13 @@ def test_paths_name_keys_indices_and_fields():
     ]
 
 
+def test_a_named_tuple_has_the_paths_of_a_list_or_a_dict():
+    tree.assert_same_paths(Pair(1, 2), [3, 4])
+    tree.assert_same_paths(Pair(1, 2), {"right": 3, "left": 4})
+    with pytest.raises(ValueError, match="only one"):
+        tree.assert_same_paths(Pair(1, 2), [3])
+
+
 def test_mapping():
     assert tree.map_structure(lambda a, b: a + b, [1, {"k": 2}], [3, {"k": 4}]) == [4, {"k": 6}]
     assert tree.map_structure(str, [None, 1], none_is_leaf=False) == [None, "1"]

@@ -80,13 +80,19 @@ def _by_name(specs: Any) -> dict[Any, Any]:
     return {getattr(s, "name", s): s for s in each if isinstance(s, str) or hasattr(s, "name")}
 
 
+def _holds_mapping(item: Any) -> bool:
+    """Rows hold numbers or text throughout, so a look at the first entry tells."""
+    is_nest = isinstance(item, (list, tuple)) and len(item) > 0
+    return _holds_mapping(item[0]) if is_nest else isinstance(item, Mapping)
+
+
 def _is_structure(items: Sequence[Any], specs: Any) -> bool:
     """Whether `items` holds one entry per input or output, rather than one per row."""
     if not items or is_scalar(items[0]):
         return False
     if isinstance(specs, (list, tuple, Mapping)) and len(specs) == len(items):
         return True
-    if any(item is None or isinstance(item, Mapping) for item in items):
+    if any(item is None or _holds_mapping(item) for item in items):
         return True
     if hasattr(specs, "shape"):
         return (

@@ -168,6 +168,7 @@ def test_lists_are_rows_or_inputs_as_the_model_says():
     assert feed(rows, inputs=spec("a", 2)).peek()[0].shape == (2, 2)
     assert len(feed([[1, 2, 3], [4, 5, 6]], inputs=[spec("a"), spec("b")]).peek()[0][0]) == 3
     assert feed(np.zeros((0, 2))).peek()[0].shape == (0, 2)
+    assert feed([({"a": np.ones((3, 2))}, {"b": np.ones(3)})]).peek()[0][0][1]["b"].shape == (3,)
 
 
 def test_unequal_rows_are_padded_to_a_few_lengths():
