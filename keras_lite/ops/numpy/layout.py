@@ -36,7 +36,7 @@ def size(x: Tensor) -> Any:
 
 def _sizes(newshape: Any) -> list[Any]:
     """`newshape` as a list. A graph's unknown size, `None`, is whatever is left, like -1."""
-    is_list = hasattr(newshape, "__iter__") and getattr(newshape, "ndim", 1)
+    is_list = hasattr(newshape, "__iter__") and getattr(newshape, "ndim", 1) > 0
     sizes = [-1 if n is None else n for n in newshape] if is_list else [newshape]
     if [n for n in sizes if isinstance(n, (int, np.integer)) and n < 0] not in ([], [-1]):
         raise Misfit(f"`newshape` is {newshape}; write -1 for one size, and give all the others.")
