@@ -49,7 +49,7 @@ def draw_bounding_boxes(
     """The images with boxes drawn on them, as uint8 `(batch, height, width, 3)`.
 
     Args:
-        images: A batch, from 0 to 255.
+        images: A batch, from 0 to 255, or floats from 0 to 1.
         bounding_boxes: A dict of "boxes", "labels" and perhaps "confidences", with a row of each
             for each image. Boxes with the label -1 are left out.
         bounding_box_format: The format of the boxes.
@@ -63,7 +63,9 @@ def draw_bounding_boxes(
     image, drawing, fonts = (
         extras.require(f"PIL.{name}", "image") for name in ("Image", "ImageDraw", "ImageFont")
     )
-    images = np.clip(_rgb(images, data_format), 0, 255).astype("uint8")
+    images = _rgb(images, data_format)
+    is_unit = images.dtype.kind not in "iu" and (images <= 1).all()
+    images = np.clip(images * 255 if is_unit else images, 0, 255).astype("uint8")
     if not isinstance(bounding_boxes, Mapping) or not {"boxes", "labels"} <= bounding_boxes.keys():
         raise BadArgument("`bounding_boxes` is no dict of 'boxes' and 'labels'; pass both.")
     if not len(images) == len(bounding_boxes["boxes"]) == len(bounding_boxes["labels"]):

@@ -139,7 +139,8 @@ def plot_bounding_box_gallery(
     """
     if legend and legend_handles is not None:
         raise ValueError("Both `legend` and `legend_handles` are set; choose one.")
-    images, style = _in_bytes(images, value_range, data_format), (line_thickness, text_thickness)
+    images = _in_bytes(images, value_range, data_format).astype("uint8")  # so not scaled again
+    style = line_thickness, text_thickness
     kinds = {
         "Ground Truth": (y_true, ground_truth_mapping or class_mapping, true_color),
         "Prediction": (y_pred, prediction_mapping or class_mapping, pred_color),

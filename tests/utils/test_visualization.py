@@ -18,6 +18,11 @@ def no_figures_left():
     pyplot.close("all")
 
 
+def test_floats_up_to_one_are_drawn_at_full_brightness():
+    assert visualization.draw_bounding_boxes(IMAGES + 0.25, BOXES, "xywh")[0, 0, 0, 0] == 63
+    assert visualization.draw_bounding_boxes(IMAGES + 2, BOXES, "xywh")[0, 0, 0, 0] == 2
+
+
 def test_boxes_are_outlined_and_named_but_padding_is_not():
     style = dict(color=(255, 0, 0), line_thickness=1)
     expected = np.zeros((60, 80), "uint8")
