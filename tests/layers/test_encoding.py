@@ -150,6 +150,7 @@ def test_normalization_is_exact_far_from_zero_and_reports_gaps():
         (lambda: layers.IntegerLookup().adapt(Dataset.range(2).repeat()), "endless"),
         (lambda: layers.CategoryEncoding(3)([3]), "got the id 3"),
         (lambda: layers.MelSpectrogram(8, 2, 9), "`sequence_length` is 9"),
+        (lambda: layers.Normalization(-1, [0, 0], 1).build((None, 3)), r"the shape \(3,\)"),
         (lambda: layers.Discretization([2, 1]), "sort them"),
         (lambda: layers.Discretization([1], sparse=True), "is for vectors"),
         (lambda: layers.HashedCrossing(3)([[0.5], [1]]), "Discretization"),

@@ -257,14 +257,25 @@ class Normalization(Layer):
             self.adapt_variance = self.add_weight(shape, "ones", name="variance", **options)
             # Unused, but part of the file format.
             self.count = self.add_weight((), "zeros", "int32", name="count", **options)
+        else:  # so that statistics of the wrong shape fail here
+            self._given(self.input_mean), self._given(self.input_variance)
 
     def _statistic(self, given: Any, weight: str) -> Tensor:
         if given is None:
             return getattr(self, weight).value.reshape(self._shape)
-        value = np.asarray(given, dtypes.jax_dtype(self.variable_dtype))
+        return jnp.asarray(self._given(given))
+
+    def _given(self, statistic: Any) -> np.ndarray:
+        value = np.asarray(statistic, dtypes.jax_dtype(self.variable_dtype))
         fits = value.size == math.prod(self._shape) and value.ndim > 1
-        kept = [self._shape[a] for a in self._kept]
-        return jnp.asarray((value if fits else np.broadcast_to(value, kept)).reshape(self._shape))
+        kept = tuple(self._shape[a] for a in self._kept)
+        try:
+            return (value if fits else np.broadcast_to(value, kept)).reshape(self._shape)
+        except ValueError:
+            raise ValueError(
+                f"Layer '{self.name}' has a `mean` or `variance` of shape {value.shape}; give one "
+                f"number, or the shape {kept} of the inputs along `axis`."
+            ) from None
 
     @property
     def mean(self) -> Tensor:
