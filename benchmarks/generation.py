@@ -10,6 +10,7 @@ keras-hub is left out if it is not installed.
 import argparse
 import functools
 import importlib.util
+import itertools
 import os
 import pydoc_data.topics
 import re
@@ -120,12 +121,31 @@ def added_megabytes(function):
     return status("VmHWM") - before
 
 
+def mixtures(load, encode):
+    """Models whose word table, which rounding hurts most, is int8 with its inputs as they are."""
+    sample = dict(num_samples=16, sequence_length=128)
+    text = [" ".join(pydoc_data.topics.topics["specialnames"].split())]
+    kinds = {"int8": MODES["int8"], "int4": MODES["int4"]}
+    kinds |= {"GPTQ": keras.quantizers.GPTQConfig, "AWQ": keras.quantizers.AWQConfig}
+    for name, config in kinds.items():
+        model = load()
+        if isinstance(config, type):
+            structure = {
+                "pre_block_layers": [model.get_layer("wte"), model.get_layer("wpe")],
+                "sequential_blocks": [x for x in model.layers if re.fullmatch(r"h\d+", x.name)],
+            }
+            config = config(text, encode, **sample, quantization_layer_structure=structure)
+        model.quantize(config=config, filters=lambda layer: layer.name != "wte", verbose=False)
+        model.quantize(config=MODES["int8, weights only"], filters="wte", verbose=False)
+        yield f"{name} blocks", model
+
+
 def sizes(models, windows, count):
     """Print each mode's weights, what decoding adds to them, and its perplexity on `windows`."""
     print("| mode | weights, MB | times smaller | decoding adds, MB | perplexity | change |")
     print("|---|---|---|---|---|---|")
     rows = []
-    for mode, model in models.items():
+    for mode, model in models:
         decode = functools.partial(keras.text.generate, model, windows[:1, :16], count)
         decode()
         size = sum(weight.value.nbytes for weight in model.weights) / 2**20
@@ -174,7 +194,9 @@ def main():
     if args.only in (None, "size"):
         text = args.text.read_text() if args.text else pydoc_data.topics.topics["types"]
         tokens = tokenizer.encode(" ".join(text.split()))[:4096]
-        sizes(models, np.reshape(tokens[: len(tokens) // 512 * 512], (-1, 512)), args.tokens)
+        windows = np.reshape(tokens[: len(tokens) // 512 * 512], (-1, 512))
+        mixed = mixtures(lambda: example["load"](folder), tokenizer.encode)
+        sizes(itertools.chain(models.items(), mixed), windows, args.tokens)
     if args.only in (None, "time"):
         contenders = {mode: functools.partial(keras.text.generate, models[mode]) for mode in MODES}
         contenders["transformers"] = functools.partial(their_generate, theirs)
