@@ -183,6 +183,7 @@ def test_sparse_bins_feed_a_dense_layer():
     model = keras.Sequential([keras.Input((1,)), bins, layers.Dense(2)])
     outputs = model.predict(np.array([[25.0], [3.0]]), verbose=0)
     np.testing.assert_allclose(outputs, model.get_weights()[0][[2, 0]])
+    assert (bins.output_dtype, layers.Discretization([1]).output_dtype) == ("float32", "int32")
 
 
 def test_a_feature_space_that_was_not_adapted_raises_a_value_error():

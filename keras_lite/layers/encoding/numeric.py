@@ -175,13 +175,17 @@ class Discretization(Layer):
             self._sketch = sketch.astype(float)
             self.finalize_state()
 
+    @property
+    def output_dtype(self) -> str:
+        """The dtype of the bins' numbers, or of the vectors."""
+        return "int32" if self.output_mode == "int" else self.compute_dtype
+
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         depth = self._depth if self._edges is None else self._edges.shape[0] + 1
         return encoded_shape(input_shape, self.output_mode, depth or 1)
 
     def compute_output_spec(self, inputs: Any) -> Any:
-        dtype = "int32" if self.output_mode == "int" else self.compute_dtype
-        return KerasTensor(self.compute_output_shape(inputs.shape), dtype, self.sparse)
+        return KerasTensor(self.compute_output_shape(inputs.shape), self.output_dtype, self.sparse)
 
     def call(self, inputs: Tensor) -> Tensor:
         if self._edges is None:
