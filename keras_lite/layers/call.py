@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from keras_lite import tree
@@ -36,9 +36,17 @@ def signature_of_bound(method: Callable[..., Any]) -> inspect.Signature:
 
 
 def required_count(method: Callable[..., Any]) -> int:
-    """The number of positional arguments that a call of `method` needs."""
-    parameters = signature_of_bound(method).parameters.values()
+    """The number of positional arguments that a call of `method` needs, `training` aside."""
+    parameters = [p for p in signature_of_bound(method).parameters.values() if p.name != "training"]
     return sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
+
+
+def _lacks_training(parameters: Mapping[str, inspect.Parameter], count: int) -> bool:
+    """Whether `training` has no default, and is not among the first `count` arguments."""
+    training = parameters.get("training")
+    if training is None or training.default is not training.empty:
+        return False
+    return training.kind is training.KEYWORD_ONLY or list(parameters).index("training") >= count
 
 
 class Call:
@@ -52,6 +60,8 @@ class Call:
         # Any layer accepts `training`, for the sake of the layers inside it.
         if "training" not in self.parameters and not takes_any:
             self.kwargs.pop("training", None)
+        elif _lacks_training(self.parameters, len(args)):
+            self.kwargs.setdefault("training", None)  # `supply` gives it the mode, as in Keras 2
         try:
             self.given = dict(signature.bind(*args, **self.kwargs).arguments)
         except TypeError as error:

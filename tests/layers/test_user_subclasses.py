@@ -85,3 +85,21 @@ def test_they_take_effect_before_and_after_a_reload(tmp_path):
         assert (layer.gain.numpy().tolist(), int(layer.steps)) == ([1.5, 1.5], 2)
         np.testing.assert_allclose(each.losses, [0.01 * 2 * 1.5**4], rtol=1e-6)
         assert layer.initializer.centre == 1.0
+
+
+def test_a_training_parameter_without_a_default_gets_the_mode(tmp_path):
+    @register
+    class Doubles(keras.Model):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self.dense = keras.layers.Dense(1, kernel_initializer="ones")
+
+        def call(self, x, training):
+            return self.dense(x) * (2 if training else 1)
+
+    x, inner = np.ones((1, 1)), Doubles()
+    inputs = keras.Input((1,))
+    model = keras.Model(inputs, inner(inputs))
+    assert [inner(x), inner(x, True), model(x), model(x, training=True)] == [1, 2, 1, 2]
+    inner.save(tmp_path / "inner.keras")
+    assert keras.saving.load_model(tmp_path / "inner.keras").predict(x, verbose=0) == 1
