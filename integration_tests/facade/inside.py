@@ -236,3 +236,9 @@ def test_a_mirrored_strategy_splits_batches_and_learns_the_same(request):
     np.testing.assert_allclose(fit(model).history["loss"], expected, 1e-5)
     outputs = tf.function(lambda x: strategy.run(model, (x,)))(X)
     assert outputs.addressable_shards[0].data.shape == (4, 1)
+
+
+def test_a_lookup_inside_a_compiled_layer_gives_64_bits():
+    lookup = layers.IntegerLookup(vocabulary=[7, 9])
+    ids = tf.function(lambda x: lookup(x))(tf.constant([9, 3]))
+    assert ids.dtype == tf.int64 and ids.tolist() == [2, 0]

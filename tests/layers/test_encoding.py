@@ -208,3 +208,13 @@ def test_adapt_takes_a_list_of_batches_with_targets():
     layer = layers.Normalization()
     layer.adapt([(np.full((2, 1), value), np.zeros(2)) for value in (1.0, 5.0)])
     assert (layer.mean.item(), layer.variance.item()) == (3, 4)
+
+
+@pytest.mark.parametrize("old, new", [("binary", "multi_hot"), ("tf-idf", "tf_idf")])
+@pytest.mark.parametrize("kind", [layers.StringLookup, layers.TextVectorization])
+def test_the_older_names_of_modes(kind, old, new):
+    one, other = kind(output_mode=old), kind(output_mode=new)
+    one.adapt(WORDS), other.adapt(WORDS)
+    np.testing.assert_array_equal(one([["naïve"], ["x"]]), other([["naïve"], ["x"]]))
+    assert one.get_config()["output_mode"] == new
+    assert layers.CategoryEncoding(3, "binary")(np.array([[2, 2]])).tolist() == [[0, 0, 1]]

@@ -24,6 +24,11 @@ from keras_lite.ops.sparse import library
 MODES = ("int", "one_hot", "multi_hot", "count")
 
 
+def renamed(mode: str) -> str:
+    """Today's name for an `output_mode`. Keras still takes two older ones."""
+    return "multi_hot" if mode == "binary" else "tf_idf" if mode == "tf-idf" else mode
+
+
 def is_traced(x: Any) -> bool:
     """Whether `x` stands for a value inside a compiled program."""
     return isinstance(x.codes if isinstance(x, Text) else x, jax.core.Tracer)
@@ -77,7 +82,8 @@ class HostLayer(Layer):
         if dtype == "string":
             result: Any = Text(jax.ShapeDtypeStruct((*shape, self._longest()), "uint8"))
         else:
-            result = jax.ShapeDtypeStruct(shape, dtypes.jax_dtype(dtype))
+            # A callback cannot return 64 bits that are had only on request.
+            result = jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype))
         layout = tree.map_structure(lambda x: 0, call.first)
 
         def run(values: list[Any]) -> Any:
@@ -87,7 +93,8 @@ class HostLayer(Layer):
             return np.asarray(outputs, result.dtype)
 
         operands = jax.lax.stop_gradient([Text.pack(x) if is_text(x) else x for x in flat])
-        return jax.pure_callback(run, result, operands, vmap_method="sequential")
+        outputs = jax.pure_callback(run, result, operands, vmap_method="sequential")
+        return outputs if dtype == "string" else outputs.astype(dtypes.jax_dtype(dtype))
 
 
 def is_whole(data: Any) -> bool:

@@ -26,6 +26,7 @@ from keras_lite.layers.encoding.base import (
     encoded_shape,
     integers,
     is_whole,
+    renamed,
 )
 
 _UNKNOWN = -2  # -1 is the id of a masked token, where the output has no place for one
@@ -90,7 +91,8 @@ class _Lookup(HostLayer):
             max_tokens if max_tokens is None else in_range("max_tokens", max_tokens, 2)
         )
         self.num_oov_indices = in_range("num_oov_indices", num_oov_indices, 0, 2**24)
-        self.output_mode = one_of("output_mode", output_mode, (*MODES, "tf_idf"))
+        output_mode = one_of("output_mode", renamed(output_mode), (*MODES, "tf_idf"))
+        self.output_mode = output_mode
         self.oov_method = one_of("oov_method", oov_method, ("floormod", "farmhash"))
         self.mask_token, self.oov_token, self.invert = mask_token, oov_token, invert
         self.sparse, self.pad_to_max_tokens = sparse, pad_to_max_tokens

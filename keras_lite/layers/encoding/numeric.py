@@ -25,6 +25,7 @@ from keras_lite.layers.encoding.base import (
     encode_sparsely,
     encoded_shape,
     is_whole,
+    renamed,
 )
 from keras_lite.layers.layer import Layer
 
@@ -62,7 +63,8 @@ class CategoryEncoding(Layer):
     ) -> None:
         super().__init__(**{"autocast": False, **kwargs})
         self.num_tokens = positive_int("num_tokens", num_tokens)
-        self.output_mode, self.sparse = one_of("output_mode", output_mode, MODES[1:]), sparse
+        self.output_mode = one_of("output_mode", renamed(output_mode), MODES[1:])
+        self.sparse = sparse
 
     def call(self, inputs: Tensor, count_weights: Tensor | None = None) -> Tensor:
         if count_weights is not None and self.output_mode != "count":

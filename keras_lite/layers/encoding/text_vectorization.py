@@ -13,7 +13,7 @@ from keras_lite.core.arguments import one_of, positive_int, unsupported
 from keras_lite.core.types import Config, Shape
 from keras_lite.hostdata import columns
 from keras_lite.hostdata.text import as_bytes
-from keras_lite.layers.encoding.base import HostLayer, batches
+from keras_lite.layers.encoding.base import HostLayer, batches, renamed
 from keras_lite.layers.encoding.lookup import StringLookup
 from keras_lite.layers.encoding.word_table import WordTable
 
@@ -94,7 +94,7 @@ class TextVectorization(HostLayer):
         widths = range(1, positive_int("ngrams", ngrams) + 1) if isinstance(ngrams, int) else ngrams
         self._widths = [positive_int("ngrams", width, 2**10) for width in widths or ()]
         self.max_tokens, self.standardize, self.split = max_tokens, standardize, split
-        self.ngrams, self.output_mode, self.encoding = ngrams, output_mode, encoding
+        self.ngrams, self.output_mode, self.encoding = ngrams, renamed(output_mode), encoding
         self.output_sequence_length = output_sequence_length
         self.pad_to_max_tokens, self.sparse, self.ragged = pad_to_max_tokens, sparse, ragged
         self._lookup_layer = StringLookup(
