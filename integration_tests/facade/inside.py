@@ -242,3 +242,30 @@ def test_a_lookup_inside_a_compiled_layer_gives_64_bits():
     lookup = layers.IntegerLookup(vocabulary=[7, 9])
     ids = tf.function(lambda x: lookup(x))(tf.constant([9, 3]))
     assert ids.dtype == tf.int64 and ids.tolist() == [2, 0]
+
+
+def test_a_step_may_call_the_model_with_other_data_than_its_batch():
+    class Lookup(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = layers.Dense(1, kernel_initializer="ones")
+
+        def call(self, inputs):
+            return self.dense(inputs["table"])
+
+        def predict_step(self, data):
+            (columns,) = data
+            assert type(columns) is tuple
+            return tf.gather(self({"table": X}), columns[0] + columns[1])
+
+    found = Lookup().predict([np.arange(3), np.ones(3, "int32")], verbose=0)
+    np.testing.assert_allclose(found, Y[1:4], atol=1e-6)
+
+
+def test_a_model_whose_sizes_depend_on_values_is_built_uncompiled():
+    class Counting(keras.Model):
+        def call(self, ids):
+            return tf.gather(tf.math.bincount(ids), ids)
+
+    with pytest.warns(UserWarning, match="predict_step"):
+        assert Counting().predict(np.array([4, 1, 4]), verbose=0).tolist() == [2, 1, 2]

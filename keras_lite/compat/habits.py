@@ -19,6 +19,7 @@ from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable, unwrap
 from keras_lite.data.specs import TensorShape
 from keras_lite.models import Model
+from keras_lite.training import setup
 from keras_lite.training.runner import Runner
 
 
@@ -41,6 +42,7 @@ def install() -> None:
         kind.ref = lambda self: _Reference(id(self), self)
     ArrayImpl.__array_function__ = _in_numpy  # type: ignore[attr-defined]
     Runner.step = _keras_steps.step_eagerly_if_needed(Runner.step)  # type: ignore[method-assign]
+    setup.build_for_batch = _keras_steps.build_if_possible(setup.build_for_batch)  # type: ignore[assignment]
     Variable.__format__ = _format  # type: ignore[method-assign,assignment]
     Model.compiled_loss = _keras_steps.compiled_loss  # type: ignore[attr-defined]
     Model.compiled_metrics = property(_keras_steps.CompiledMetrics)  # type: ignore[attr-defined]

@@ -51,7 +51,7 @@ def cursor_over(
     if model._compiles_steps():
         host.refuse_text(sample)
     with model._build_state.lock:
-        _build_for_batch(model, mode, sample)
+        build_for_batch(model, mode, sample)
     placement.prepare(model)
     is_stream = not hasattr(tree.flatten(x)[0], "shape") and not tree.is_nested(x)
     if limit and source.num_batches:
@@ -63,15 +63,15 @@ def _has_own_step(model: Trainer, mode: str) -> bool:
     return not traits.method_has(model, f"{mode}_step", Trait.CONVENTIONAL)
 
 
-def _has_own_stateful_step(model: Trainer, mode: str) -> bool:
+def has_own_stateful_step(model: Trainer, mode: str) -> bool:
     """Such a step creates state as it goes, and may use the model in any way."""
     return _has_own_step(model, mode) and not pure.is_pure(model, mode)
 
 
-def _build_for_batch(model: Trainer, mode: str, batch: Any) -> None:
+def build_for_batch(model: Trainer, mode: str, batch: Any) -> None:
     """Create the weights, and the metrics' state, so that the step is traced only once."""
     x, y, _ = unpack_x_y_sample_weight(batch)
-    is_own = _has_own_stateful_step(model, mode)
+    is_own = has_own_stateful_step(model, mode)
     loss, metrics = model._compile_loss, model._compile_metrics
     is_scored = not is_own and mode != "predict"
     loss = loss if is_scored and loss and not loss.built else None
@@ -112,7 +112,7 @@ def ready_optimizer(model: Trainer) -> None:
             raise ValueError("The model has no optimizer; pass one to `compile`.")
         return
     may_pick_some = not optimizer.built or len(model._direct_members(Optimizer)) > 1
-    if may_pick_some and _has_own_stateful_step(model, "train"):
+    if may_pick_some and has_own_stateful_step(model, "train"):
         return
     if variables := model.trainable_variables:
         with model._build_state.lock:

@@ -58,6 +58,10 @@ close([tf.image.adjust_gamma(pixels, 2), tf.image.rgb_to_grayscale(pixels)], 1)
 [tf.image.total_variation(tf.constant(images)) for images in (batch, x)]
 [tf.image.image_gradients(tf.constant(batch)), tf.image.sobel_edges(tf.constant(batch))]
 eager(tf.image.non_max_suppression(floats(30, 4), floats(30), 9, 0.2, score_threshold=-1.0))
+combined = tf.image.combined_non_max_suppression
+list(combined(floats(2, 20, 1, 4), floats(2, 20, 3), 4, 15, 0.2, 1.0, clip_boxes=False))
+list(combined(floats(2, 9, 3, 4), floats(2, 9, 3), 2, 8, pad_per_class=True))
+combined(floats(1, 3, 1, 4), floats(1, 3, 2), 5, 4).valid_detections
 
 
 def gradient(function):

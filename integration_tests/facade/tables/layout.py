@@ -40,6 +40,7 @@ tf.concat([x, y], 1), tf.concat([[1], tf.shape(x)], axis=0), tf.concat([["a"], [
 tf.stack([x, y], -1), tf.stack([1, tf.shape(x)[0]]), tf.unstack(cube, axis=1)
 tf.split(x, 2, 1), tf.split(x, [1, -1, 1], axis=-1)
 raises(lambda: tf.split(x, 2))
+tf.tile(x, [tf.math.ceil(1.5), 1]), tf.reshape(x, [tf.constant(3.0), -1]), tf.ones([tf.sqrt(4.0)])
 tf.tile(x, [2, 1]), tf.repeat(x, 2), tf.repeat(x, [1, 0, 2], axis=0), tf.repeat(3, 2)
 tf.broadcast_to(x[0], [2, 4]), tf.reverse(x, [1]), tf.roll(x, 1, 1), tf.roll(x, [1, -1], [0, 1])
 tf.pad(x, [[1, 0], [0, 2]]), tf.pad(x, [[1, 1], [0, 0]], constant_values=3)

@@ -56,6 +56,7 @@ K.separable_conv2d(images, kernel, cube[:1, None]), K.pool2d(images, (2, 2), poo
 K.conv2d_transpose(images[..., :1], kernel, (2, 8, 8, 4), (2, 2)), K.pool3d(images[None], (1, 2, 2))
 heard = K.softmax(cube)
 K.ctc_batch_cost(tf.constant([[0, 1], [2, 2], [1, 0]]), heard, np.full((3, 1), 4), [[2], [2], [1]])
+K.ctc_batch_cost(tf.constant([[0, 77], [1, 2], [2, 9]]), heard, np.full((3, 1), 4), [[2], [2], [2]])
 K.ctc_decode(heard, np.array([4.0, 4, 2]))
 close(K.ctc_decode(heard, np.full(3, 4), greedy=False, top_paths=2), 1e-3)
 

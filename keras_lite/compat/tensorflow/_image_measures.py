@@ -1,4 +1,4 @@
-"""The ops of `tf.image` that compare images, find their edges, or pick among boxes."""
+"""The ops of `tf.image` that compare images or find their edges."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_lite.compat.tensorflow._image_colors import converted
 from keras_lite.compat.tensorflow._image_sizes import size_of
-from keras_lite.compat.tensorflow._op import Own, defined, known, op, static, xp
+from keras_lite.compat.tensorflow._op import Own, defined, op, xp
 from keras_lite.core.types import Tensor
 from keras_lite.ops.image import filters
 from keras_lite.ops.image.layout import LAST
@@ -66,29 +66,6 @@ def sobel_edges(image: Tensor) -> Tensor:
         raise ValueError(f"The images have shape {image.shape}; give a batch, with 4 axes.")
     padded = jnp.pad(image, [(0, 0), (1, 1), (1, 1), (0, 0)], "reflect")
     return filters.sobel_edges(padded, LAST)[:, 1:-1, 1:-1]
-
-
-@op
-def non_max_suppression(
-    boxes: Own,
-    scores: Own,
-    max_output_size: Any,
-    iou_threshold: float = 0.5,
-    score_threshold: float = -np.inf,
-) -> Tensor:
-    """The indices of the best boxes, leaving out those that overlap a better one too much."""
-    boxes, scores = known(boxes, scores)
-    low, high = np.sort(boxes.reshape(-1, 2, 2), 1).swapaxes(0, 1)
-    areas, order = (high - low).prod(-1), np.argsort(-scores, kind="stable")
-    order, most = order[scores[order] > static(score_threshold)], static(max_output_size)
-    kept: list[int] = []
-    while len(order) and len(kept) < most:
-        best, order = order[0], order[1:]
-        kept.append(best)
-        sides = np.minimum(high[best], high[order]) - np.maximum(low[best], low[order])
-        shared = sides.clip(0).prod(-1)
-        order = order[shared <= static(iou_threshold) * (areas[best] + areas[order] - shared)]
-    return np.array(kept, "int32")
 
 
 __all__ = defined(globals())

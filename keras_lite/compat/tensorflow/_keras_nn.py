@@ -239,9 +239,14 @@ pool3d = pool2d
 
 @op(host=False)
 def ctc_batch_cost(y_true: Own, y_pred: Tensor, input_length: Own, label_length: Own) -> Tensor:
-    """The CTC loss of probabilities, as a column. The last class is the blank."""
+    """The CTC loss of probabilities, as a column. The last class is the blank.
+
+    Labels at the end of a row that are the blank or above it are padding.
+    """
     counts, frames = label_length.ravel().astype("int32"), input_length.ravel().astype("int32")
     logits, blank = jnp.log(y_pred + epsilon()), y_pred.shape[-1] - 1
+    ends = jnp.arange(1, y_true.shape[1] + 1, dtype="int32")
+    counts = jnp.where((y_true < blank) & (ends <= counts[:, None]), ends, 0).max(1, initial=0)
     return ops.ctc_loss(y_true.astype("int32"), logits, counts, frames, blank)[:, None]
 
 

@@ -6,12 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from keras_lite import ops
+from keras_lite import ops, tree
 from keras_lite.compat.tensorflow._function import why_slow
 from keras_lite.compat.tensorflow._op import NEEDS_VALUES
 from keras_lite.core.logging import warn
 from keras_lite.core.types import Tensor
 from keras_lite.models import Model
+from keras_lite.training import setup
 from keras_lite.training.objectives import batch_size_of
 
 
@@ -45,14 +46,37 @@ def step_eagerly_if_needed(step: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap `Runner.step`. TensorFlow's graphs can branch on values and select by them."""
 
     @functools.wraps(step)
-    def wrapped(runner: Any, *args: Any) -> Any:
+    def wrapped(runner: Any, batch: Any, report: Any) -> Any:
+        if setup.has_own_stateful_step(runner._model, runner.mode):
+            batch = tree.lists_to_tuples(batch)  # as `tf.data` hands it to such a step
         try:
-            return step(runner, *args)
+            return step(runner, batch, report)
         except NEEDS_VALUES as error:
             if runner._model.run_eagerly:
                 raise
             warn(why_slow(f"{runner.mode}_step", error))
         runner._model.run_eagerly = True
-        return step(runner, *args)
+        return step(runner, batch, report)
+
+    return wrapped
+
+
+def build_if_possible(build: Callable[[Any, str, Any], None]) -> Callable[[Any, str, Any], None]:
+    """Wrap `setup.build_for_batch`. TensorFlow builds a model in its first step, not ahead."""
+
+    @functools.wraps(build)
+    def wrapped(model: Any, mode: str, batch: Any) -> None:
+        try:
+            build(model, mode, batch)
+        except NEEDS_VALUES as error:
+            if not model._compiles_steps():
+                raise
+            warn(why_slow(f"{mode}_step", error))
+            model.run_eagerly = True
+            wrapped(model, mode, batch)
+        except (TypeError, ValueError, LookupError):
+            # Such a step may never pass the batch to `call`. If it does, it meets the error itself.
+            if not setup.has_own_stateful_step(model, mode):
+                raise
 
     return wrapped

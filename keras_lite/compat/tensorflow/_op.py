@@ -173,8 +173,14 @@ def static(value: Any) -> Any:
 
 def ints(value: Any) -> Any:
     """`static`, as a tuple even for one number. `None` stays."""
+    if isinstance(value, (list, tuple)):  # TensorFlow casts the tensors in a list of sizes
+        value = [int(static(x)) if _is_float_tensor(x) else x for x in value]
     value = static(value)
     return value if value is None else tuple(value) if np.iterable(value) else (value,)
+
+
+def _is_float_tensor(x: Any) -> bool:
+    return isinstance(x, (jax.Array, HostTensor)) and jnp.issubdtype(x.dtype, jnp.floating)
 
 
 def known(*arrays: Any) -> list[np.ndarray]:
