@@ -269,3 +269,14 @@ def test_a_model_whose_sizes_depend_on_values_is_built_uncompiled():
 
     with pytest.warns(UserWarning, match="predict_step"):
         assert Counting().predict(np.array([4, 1, 4]), verbose=0).tolist() == [2, 1, 2]
+
+
+def test_a_layer_may_reshape_an_open_batch_to_a_fixed_size():
+    def doubled(x, size=24):
+        shape = tf.shape(x)
+        return x + tf.reshape(tf.reshape(x, [size]), shape)
+
+    inputs = keras.Input((3,))
+    np.testing.assert_allclose(keras.Model(inputs, layers.Lambda(doubled)(inputs))(X), 2 * X)
+    with pytest.raises(ValueError, match="cannot reshape"):
+        layers.Lambda(doubled, arguments={"size": 25})(inputs)

@@ -33,6 +33,14 @@ def _symbols() -> tuple[Any, ...]:
     return tuple(jax.export.symbolic_shape(", ".join(f"n{axis}" for axis in range(16))))
 
 
+class FixedBatch(ValueError):
+    """Raised during a probe by code that works only for batches of `size`."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(f"This code works only for a batch of {size}; give `Input` that size.")
+        self.size = size
+
+
 def known(shape: Shape) -> tuple[int | None, ...]:
     """`shape` with `None` wherever a trace put a stand-in for an unknown size."""
     return tuple(n if isinstance(n, int) and n not in context.probes else None for n in shape)
@@ -55,6 +63,9 @@ def infer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     with context.using(probes=_PROBES):
         try:
             return _merge(*(trace(lambda tensor, axis, n=n: n) for n in _PROBES))  # type: ignore[misc]
+        except FixedBatch as error:
+            size = error.size
+            return _merge(*(trace(lambda tensor, axis, n=n: n if axis else size) for n in _PROBES))  # type: ignore[misc]
         except (TypeError, ValueError) as error:
             first_error = error
         for from_end in (True, False):  # axes meet as in broadcasting, or as batches do

@@ -18,6 +18,7 @@ tf.argmax(x) + 1, tf.argmax(x) == tf.argmax(x), tf.cast(ids, tf.int64) * 2**40
 x.get_shape(), x.get_shape().as_list(), x.shape.as_list(), x.shape.rank, x.shape[1:].as_list()
 x.shape == [3, 2], x.shape == (3, 2), x.shape.num_elements(), x.shape[:1] + [4], x.ndim, len(x)
 x.set_shape([None, 2]), x.dtype.name, x.dtype.is_floating, ids.dtype.max, x.dtype.as_numpy_dtype(1)
+tf.zeros(1, 1), [tf.as_dtype(number) for number in range(1, 11)]
 raises(lambda: x.set_shape([2, None]))
 x.numpy(), x[0, 0].numpy(), float(x[0, 0]), int(ids[0, 0]), bool(x[0, 0] > 0), list(x), np.mean(x)
 f"{x[0, 0]:.2f}", f"{ids[0, 0]}", "%.2f" % x[0, 0], [0, 1, 2, 3, 4][ids[0, 0]]  # noqa: UP031

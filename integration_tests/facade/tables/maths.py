@@ -76,6 +76,8 @@ signal.rfft(x), signal.rfft(x, [8]), signal.irfft(waves), signal.rfft2d(x), sign
 signal.fftshift(x, 1), signal.hann_window(6), signal.hann_window(5), signal.hamming_window(4, False)
 signal.frame(sound, 8, 7), signal.frame(sound, 8, 7, pad_end=True, pad_value=1)
 signal.stft(sound, 7, 4), signal.stft(sound, 8, 5, 16, None, True)
+signal.overlap_and_add(x, 3), signal.inverse_stft(waves, 7, 2), signal.inverse_stft(waves, 8, 3, 6)
+signal.inverse_stft(waves, 6, 2, 6, signal.inverse_stft_window_fn(2))
 close(signal.linear_to_mel_weight_matrix(5, 17, 16000, 80.0, 7600.0), 1e-4)
 signal.mfccs_from_log_mel_spectrograms(x)
 

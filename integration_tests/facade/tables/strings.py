@@ -46,6 +46,8 @@ rows = tf.strings.split(["a b c", "d e"])
     rows[1],
     rows[:, -1:].to_tensor(),
 ]
+[tf.strings.upper(rows).to_list(), tf.strings.length(rows).to_tensor()]
+tf.strings.to_number(tf.strings.split(["1,2.5", "3"], ","), tf.float32).to_tensor()
 tf.strings.reduce_join(rows, axis=-1, separator="_")
 [tf.strings.bytes_split("aé"), tf.strings.unicode_split("aé猫", "UTF-8")]
 tf.strings.unicode_split(["ab", "é"], input_encoding="UTF-8").to_list()
@@ -102,3 +104,18 @@ def standardize(text):
 vectorize = tf.keras.layers.TextVectorization(standardize=standardize, split=tf.strings.split)
 vectorize.set_vocabulary(["the", "42", "b"])
 vectorize(texts[0])
+
+
+class Scores(tf.keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.ids = tf.keras.layers.StringLookup(vocabulary=["other"])
+
+    def call(self, words):
+        words = tf.strings.strip(tf.strings.lower(tf.squeeze(words, axis=1)))
+        words = tf.strings.regex_replace(tf.strings.join([words, words], "-"), "-.*", "")
+        ids = table.lookup(words) + 10 * self.ids(words)
+        return ids, tf.strings.length(words), tf.equal(words, "a")
+
+
+Scores().predict(tf.constant([[" A"], ["é"], ["other"]]), verbose=0)

@@ -62,7 +62,11 @@ class DType(str):
         return f"tf.{self.name}"
 
 
+_ALIASES: dict[Any, str]
 _ALIASES = {"half": "float16", "double": "float64", "float": "float32", "int": "int32"}
+# TensorFlow also takes a dtype's number, and `tf.zeros(1, 1)` in its guides relies on that.
+_NUMBERED = "float32 float64 int32 uint8 int16 int8 string complex64 int64 bool"
+_ALIASES |= dict(enumerate(_NUMBERED.split(), 1))
 _interned = functools.cache(DType)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import itertools
+import math
 from typing import Any
 
 import jax
@@ -12,6 +13,8 @@ import numpy as np
 from keras_lite.compat.tensorflow._op import Own, as_dtype, defined, ints, known, op, static, xp
 from keras_lite.core import logits
 from keras_lite.core.arguments import one_of
+from keras_lite.core.context import context
+from keras_lite.core.shapes import FixedBatch
 from keras_lite.core.types import Tensor, Tensors
 
 
@@ -24,7 +27,17 @@ def identity(input: Tensor) -> Tensor:
 @op
 def reshape(tensor: Tensor, shape: Any) -> Tensor:
     """The same entries in another shape, in which one size may be -1."""
-    return logits.pass_on(tensor, xp.reshape(tensor, ints(shape)))
+    sizes = ints(shape)
+    if context.probes and tensor.ndim and tensor.shape[0] in context.probes:
+        _ask_for_a_batch(tensor.shape, sizes)
+    return logits.pass_on(tensor, xp.reshape(tensor, sizes))
+
+
+def _ask_for_a_batch(given: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    """Programs write their batch size into a shape, though their inputs leave it open."""
+    batch, rest = divmod(math.prod(wanted), math.prod(given[1:]) or 1)
+    if batch > 0 and not rest and batch % given[0]:
+        raise FixedBatch(batch)
 
 
 @op

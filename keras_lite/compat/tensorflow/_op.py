@@ -18,7 +18,9 @@ import numpy as np
 
 from keras_lite import activations
 from keras_lite.compat.arrays import HostTensor, NeedsValues, for_user, holds_jax, on_device
+from keras_lite.compat.tensorflow import _packed
 from keras_lite.compat.tensorflow._dtype import as_dtype as as_dtype
+from keras_lite.compat.tensorflow._text import Rows
 from keras_lite.compat.tensorflow_advice import explain
 from keras_lite.core import dtypes, naming, registry, symbolic
 from keras_lite.core.context import is_eager
@@ -229,6 +231,10 @@ def op(function: Any = None, *, host: bool = True, stay: bool = False) -> Any:
             _refuse_arguments(function, signature, args, kwargs)
         if any(map(_is_symbolic, given.values())):
             return _Node(key, name).symbolic_call(**given)
+        if any(map(_packed.holds_text, given.values())):
+            return _packed.on_host(run, given)
+        if isinstance(given.get("input"), Rows) and file == "strings":
+            return given["input"].map(lambda row: run(**{**given, "input": row}))
         places: list[tuple[Any, Any]]
         places = [(given, n) for n in shared + own if n in required or given.get(n) is not None]
         for _, many in [place for place in places if kinds[place[1]] == "Tensors"]:

@@ -96,6 +96,14 @@ class Rows:
     def __repr__(self) -> str:
         return f"<Rows {self.to_list()}>"
 
+    def map(self, function: Callable[[np.ndarray], Any]) -> Rows:
+        """What an op that works on each entry makes of the rows."""
+        entries = function(np.concatenate([np.empty(0, self._dtype), *self._rows]))
+        if isinstance(entries, Rows):
+            raise NotImplementedError(explain("RaggedTensor"))
+        entries = np.asarray(entries)
+        return Rows(np.split(entries, self.row_splits[1:])[:-1], entries.dtype)
+
     def to_list(self) -> list[list[Any]]:
         """The rows as lists."""
         return [row.numpy().tolist() for row in self]

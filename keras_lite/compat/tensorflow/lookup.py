@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_lite.compat.arrays import as_tensor, for_user
 from keras_lite.compat.tensorflow._op import as_dtype, convert, defined, known, static
+from keras_lite.compat.tensorflow._packed import holds_text, on_host
 from keras_lite.compat.tensorflow._text import as_bytes, as_str, each
 from keras_lite.compat.tensorflow.strings import number, to_hash_bucket_fast
 from keras_lite.core.arguments import positive_int
@@ -87,6 +88,8 @@ class StaticHashTable:
 
     def lookup(self, keys: Any, name: Any = None) -> Any:
         """The value of each key."""
+        if holds_text(keys):
+            return on_host(self.lookup, {"keys": keys})
         (keys,) = known(convert(keys))
         if keys.size and keys.dtype.kind not in ("O" if self.key_dtype == "string" else "iu"):
             raise TypeError(f"The table has {self.key_dtype} keys, not {keys.dtype}; convert them.")

@@ -86,6 +86,45 @@ def stft(
     return rfft(frames, [static(fft_length) or 2 ** (length - 1).bit_length()])
 
 
+@op(host=False)
+def overlap_and_add(signal: Tensor, frame_step: Any) -> Tensor:
+    """The sum of frames (..., frames, frame_length) that start `frame_step` apart."""
+    *outer, count, length = signal.shape
+    step = static(frame_step)
+    places = np.arange(count)[:, None] * step + np.arange(length)
+    total = xp.zeros((*outer, (count - 1) * step + length), signal.dtype)
+    return total.at[..., places].add(signal)
+
+
+@op
+def inverse_stft(
+    stfts: Tensor,
+    frame_length: Any,
+    frame_step: Any,
+    fft_length: Any = None,
+    window_fn: Any = hann_window,
+) -> Tensor:
+    """The signal whose frames have these spectra, each weighted by the window."""
+    length = static(frame_length)
+    frames = irfft(stfts, [static(fft_length) or 2 ** (length - 1).bit_length()])[..., :length]
+    frames = xp.pad(frames, [(0, 0)] * (frames.ndim - 1) + [(0, length - frames.shape[-1])])
+    frames = frames if window_fn is None else frames * window_fn(length, dtype=frames.dtype)
+    return overlap_and_add(frames, frame_step)
+
+
+def inverse_stft_window_fn(
+    frame_step: Any, forward_window_fn: Any = hann_window, name: str | None = None
+) -> Any:
+    """The `window_fn` with which `inverse_stft` undoes an `stft` that used `forward_window_fn`."""
+
+    def window_fn(frame_length: Any, dtype: Any) -> Any:
+        window = forward_window_fn(frame_length, dtype=dtype)
+        phases = np.arange(static(frame_length)) % static(frame_step)
+        return window / (window**2 @ (phases[:, None] == phases).astype(window.dtype))
+
+    return window_fn
+
+
 @op
 def linear_to_mel_weight_matrix(
     num_mel_bins: int = 20,
