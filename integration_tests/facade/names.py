@@ -4,6 +4,7 @@ import ast
 import functools
 import inspect
 import pathlib
+import pkgutil
 import types
 
 import tensorflow as tf
@@ -64,7 +65,12 @@ def unreached():
 def parameters(name):
     """(name, kind, default) for each; `None` without a signature, and "missing" for no name."""
     try:
-        item = functools.reduce(getattr, name.split("."), tf)
+        is_hidden = not hasattr(tf, "python") and name.startswith("python.")
+        item = (
+            pkgutil.resolve_name(f"tensorflow.{name}")
+            if is_hidden
+            else functools.reduce(getattr, name.split("."), tf)
+        )
     except AttributeError:
         return "missing"
     try:

@@ -13,7 +13,7 @@ import numpy as np
 from keras_lite.compat import arrays
 from keras_lite.compat.tensorflow import _keras_steps
 from keras_lite.compat.tensorflow._dtype import as_dtype
-from keras_lite.core import watch
+from keras_lite.core import masks, watch
 from keras_lite.core.logging import PACKAGE_FOLDER
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable, unwrap
@@ -40,6 +40,9 @@ def install() -> None:
         kind.get_shape, kind.set_shape = arrays.get_shape, arrays.set_shape
     for kind in (ArrayImpl, Variable):
         kind.ref = lambda self: _Reference(id(self), self)
+    jax.core.Tracer._keras_mask = property(  # type: ignore[attr-defined]
+        _mask, masks.set_mask, lambda self: masks.set_mask(self, None)
+    )
     ArrayImpl.__array_function__ = _in_numpy  # type: ignore[attr-defined]
     Runner.step = _keras_steps.step_eagerly_if_needed(Runner.step)  # type: ignore[method-assign]
     setup.build_for_batch = _keras_steps.build_if_possible(setup.build_for_batch)  # type: ignore[assignment]
@@ -68,6 +71,13 @@ def _dress(kind: type, name: str, convert: Callable[[Any], Any]) -> None:
         vars(self)[name] = value
 
     setattr(kind, name, property(get, None if hasattr(kind, name) else put))
+
+
+def _mask(tracer: Any) -> Any:
+    """In compiled code too, programs read, set and delete a mask as an attribute."""
+    if (mask := masks.get_mask(tracer)) is None:
+        raise AttributeError("_keras_mask")
+    return mask
 
 
 def _dtype(dtype: Any) -> Any:

@@ -23,7 +23,6 @@ _ADVICE = {
     "several hosts use `keras.distribution.initialize` and `keras.distribution.DataParallel`",
     "feature_column estimator": "use `keras.utils.FeatureSpace` and a Keras model",
     "distribute": "use `tf.distribute.MirroredStrategy`",
-    "python.client": "use `tf.config.list_physical_devices`",
     "python": "import from the public `tensorflow` and `tensorflow.keras`",
     "queue": "use Python's `queue`",
     "profiler summary.trace_*": "use `jax.profiler`",

@@ -87,3 +87,13 @@ both(lambda x: tf.py_function(lambda t: t.numpy().sum(0), [x], tf.float32), x)
 both(lambda x: tf.numpy_function(lambda a: (a + 1, a > 0), [x], [tf.float32, tf.bool]), x)
 rows = tf.TensorArray(tf.float32, 4, clear_after_read=False).unstack(x)
 rows.gather([2, 0]), rows.concat()
+
+
+class Scaler(tf.Module):
+    @tf.function(input_signature=[tf.TensorSpec([None]), tf.TensorSpec([], tf.int64)])
+    def __call__(self, values, count=2):
+        return values, count
+
+
+Scaler()([1, 2]), Scaler()([1, 2], 3), Scaler()(count=4, values=[1])
+tf.function(lambda a, b=3: a * b, [tf.TensorSpec([])])(2)

@@ -69,3 +69,26 @@ module.variables, module.trainable_variables, module.non_trainable_variables
 nest = {"b": [1, (2, 3)], "a": 4}
 tf.nest.flatten(nest), tf.nest.map_structure(lambda n: n + 1, nest), tf.nest.is_nested(nest)
 tf.nest.pack_sequence_as(nest, [5, 6, 7, 8]), tf.nest.assert_same_structure(nest, nest)
+
+
+class Scoped(tf.Module):
+    @tf.Module.with_name_scope
+    def __call__(self, x, by=1.0):
+        return x * tf.Variable(by)
+
+
+Scoped()(x, by=3.0)
+
+
+@tf.function
+def masks_in_compiled_code(ids):
+    vectors = embedding(ids)
+    before = vectors._keras_mask
+    vectors._keras_mask = ~before
+    flipped = tf.keras.layers.ReLU()(vectors)._keras_mask
+    del vectors._keras_mask
+    return before, flipped, hasattr(vectors, "_keras_mask")
+
+
+embedding = tf.keras.layers.Embedding(3, 2, mask_zero=True)
+masks_in_compiled_code(tf.constant([[2, 0]]))

@@ -75,3 +75,6 @@ tf.int8, tf.int16, tf.uint16, tf.uint32, tf.uint64, tf.half, tf.double, tf.strin
 tf.complex64, tf.complex128, tf.as_dtype("float32"), tf.dtypes.as_dtype(np.int64)
 tf.uint8.max, tf.float32.min, tf.float32.is_floating, tf.int64.size, tf.bool.is_integer
 tf.ones(1).dtype == tf.float32, tf.ones(1).dtype != tf.int32, isinstance(tf.int32, tf.DType)
+tf.broadcast_to(x, tf.broadcast_dynamic_shape(tf.shape(x), tf.shape(cube[:, :1])))
+tf.broadcast_dynamic_shape([2, 1], [0])
+raises(lambda: tf.broadcast_dynamic_shape([2], [3]))

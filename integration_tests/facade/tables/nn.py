@@ -64,3 +64,19 @@ eager(spread(random.get_global_generator().uniform(many)))
 tf.sort(random.shuffle(tf.range(5))), tf.shape(random.split(pair, 3)), random.normal([]).shape
 random.stateless_normal([2], pair) == random.stateless_normal([2], pair)
 random.normal([2], seed=1) == random.normal([2], seed=2), random.normal([2]) == random.normal([2])
+
+table, few = floats(9, 4), np.array([[1, 5], [0, 2], [7, 8]])
+given = np.array([2, 3, 8]), floats(3, 2, low=0.1, high=1), floats(3, low=0.1, high=1)
+nn.nce_loss(table, table[:, 0], few, x, 3, 9, 2, given)
+nn.nce_loss(table, table[:, 0], few, x, 3, 9, 2, given, remove_accidental_hits=True)
+nn.sampled_softmax_loss(table, table[:, 0], few, x, 3, 9, 2, given)
+nn.sampled_softmax_loss(table, table[:, 0], few[:, :1], x, 3, 9, seed=1).shape
+tf.sort(random.log_uniform_candidate_sampler(few, 2, 9, True, 9).sampled_candidates)
+random.log_uniform_candidate_sampler(few, 2, 5, False, 50).true_expected_count
+close(
+    tf.reduce_mean(
+        tf.cast(random.log_uniform_candidate_sampler(few, 2, 9000, False, 9)[0], "float32")
+    ),
+    0.06,
+)
+raises(lambda: random.log_uniform_candidate_sampler(few, 2, 10, True, 9))

@@ -5,6 +5,7 @@ import os
 
 import tensorflow as tf
 from helpers import floats, raises
+from tensorflow.python.client import device_lib
 
 config, x = tf.config, tf.constant(floats(4, 2))
 cpus = config.list_physical_devices("CPU")
@@ -88,3 +89,10 @@ partial.step, partial.extra
 raises(lambda: partial.restore("run/ckpt-9"))
 raises(lambda: tf.train.Checkpoint(step=tf.Variable([0, 0])).restore("run/ckpt-3"))
 os.path.exists("run/checkpoint")
+
+wishes = tf.compat.v1.ConfigProto(gpu_options=tf.compat.v1.GPUOptions(allow_growth=True))
+wishes.gpu_options.per_process_gpu_memory_fraction = 0.5
+tf.compat.v1.Session(config=wishes).close(), tf.compat.v1.enable_eager_execution()
+raises(lambda: tf.compat.v1.Session().run(x))
+tf.debugging.set_log_device_placement(False)
+[(device.name, device.device_type) for device in device_lib.list_local_devices()]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import dataclasses
 import functools
+import inspect
 import threading
 import traceback
 import types
@@ -96,17 +97,18 @@ class _Function:
         functools.update_wrapper(self, function, updated=())
         self.python_function, self.input_signature = function, signature
         self._compiled = _RunningAhead(self._traced)
-        self._needs_values = False
+        self._is_method = self._needs_values = False
         self._traces_counters = True
         self._numbers: dict[Any, set[Any]] = defaultdict(set)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
+        self._is_method = True
         return self if instance is None else types.MethodType(self, instance)
 
     @entry_point
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         _op.allow_64_bits()
-        args = self._as_declared(args)
+        args, kwargs = self._as_declared(args, kwargs)
         leaves, structure = jax.tree.flatten((args, kwargs))
         # A `map` compiles its function by itself, with random keys for each row.
         if rows.current.get() is not None or not is_eager():
@@ -126,13 +128,17 @@ class _Function:
         args, kwargs = jax.tree.unflatten(structure, map(_as_tensor, leaves))
         return self.python_function(*args, **kwargs)
 
-    def _as_declared(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _as_declared(self, args: tuple[Any, ...], kwargs: Any) -> tuple[Any, Any]:
         """Convert and check the arguments that `input_signature` describes, which skips `self`."""
         if self.input_signature is None or any_symbolic(args):
-            return args
-        start = max(len(args) - len(self.input_signature), 0)
-        pairs = zip(self.input_signature, args[start:])
-        return (*args[:start], *(optree.tree_map(_conformed, spec, x) for spec, x in pairs))
+            return args, kwargs
+        bound = inspect.signature(self.python_function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = list(bound.args)
+        start = int(self._is_method)
+        for i, spec in zip(range(start, len(given)), self.input_signature):
+            given[i] = optree.tree_map(_conformed, spec, given[i])
+        return tuple(given), bound.kwargs
 
     def _prepared(self, x: Any, place: Any) -> Any:
         if type(x) in (int, float) and self._traces_counters:

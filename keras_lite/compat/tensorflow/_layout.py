@@ -124,6 +124,12 @@ def broadcast_to(input: Tensor, shape: Any) -> Tensor:
 
 
 @op
+def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Tensor:
+    """The shape to which tensors of these two shapes broadcast."""
+    return np.array(np.broadcast_shapes(ints(shape_x), ints(shape_y)), "int32")
+
+
+@op
 def pad(
     tensor: Tensor, paddings: Any, mode: str = "CONSTANT", constant_values: Tensor | None = None
 ) -> Tensor:

@@ -123,6 +123,17 @@ class Module:
         """In a `with` block, new Variables get paths under this module's name."""
         return naming.name_scope(self.name)
 
+    @classmethod
+    def with_name_scope(cls, method: Any) -> Any:
+        """Decorate a method to run in its module's `name_scope`."""
+
+        @functools.wraps(method)
+        def scoped(self: Module, *args: Any, **kwargs: Any) -> Any:
+            with self.name_scope:
+                return method(self, *args, **kwargs)
+
+        return scoped
+
     @property
     def submodules(self) -> tuple[Module, ...]:
         """The modules inside this one, at any depth."""

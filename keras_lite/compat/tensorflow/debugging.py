@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from keras_lite.compat.tensorflow._op import Own, defined, named, op, static, xp
 from keras_lite.core import checks
+from keras_lite.core.logging import warn
 from keras_lite.core.types import Tensor
 
 
@@ -76,6 +77,12 @@ def check_numerics(tensor: Tensor, message: str) -> Tensor:
 def assert_all_finite(x: Tensor, message: str) -> Tensor:
     """`check_numerics`."""
     return check_numerics(x, message)
+
+
+def set_log_device_placement(enabled: bool) -> None:
+    """Ops are not placed one by one here, so the program is told how to see where a result is."""
+    if enabled:
+        warn("The device of each op is not logged; print a tensor's `device` instead.")
 
 
 __all__ = defined(globals())

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from keras_lite import ops, random
-from keras_lite.compat.tensorflow import _selection, math
+from keras_lite.compat.tensorflow import _sampling, _selection, math
 from keras_lite.compat.tensorflow._op import (
     Own,
     as_activation,
@@ -19,7 +19,7 @@ from keras_lite.compat.tensorflow._op import (
     static,
     xp,
 )
-from keras_lite.compat.tensorflow.random import draw_key
+from keras_lite.compat.tensorflow.random import draw_key, log_uniform_candidate_sampler
 from keras_lite.core.arguments import one_of
 from keras_lite.core.types import Tensor
 
@@ -156,6 +156,47 @@ def softmax_cross_entropy_with_logits(labels: Own, logits: Tensor, axis: int = -
 def sparse_softmax_cross_entropy_with_logits(labels: Own, logits: Tensor) -> Tensor:
     """The cross-entropy of each class number in `labels`."""
     return ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
+
+
+@op(host=False)
+def nce_loss(
+    weights: Tensor,
+    biases: Tensor,
+    labels: Own,
+    inputs: Tensor,
+    num_sampled: Any,
+    num_classes: Any,
+    num_true: int = 1,
+    sampled_values: Any = None,
+    remove_accidental_hits: bool = False,
+) -> Tensor:
+    """Each row's binary cross-entropies of its true classes and of a few drawn ones, summed."""
+    drawn = sampled_values or log_uniform_candidate_sampler(
+        labels, num_true, num_sampled, True, num_classes
+    )
+    pair = _sampling.sampled_logits(weights, biases, labels, inputs, drawn, remove_accidental_hits)
+    return sigmoid_cross_entropy_with_logits(*pair).sum(1)
+
+
+@op(host=False)
+def sampled_softmax_loss(
+    weights: Tensor,
+    biases: Tensor,
+    labels: Own,
+    inputs: Tensor,
+    num_sampled: Any,
+    num_classes: Any,
+    num_true: int = 1,
+    sampled_values: Any = None,
+    remove_accidental_hits: bool = True,
+    seed: Any = None,
+) -> Tensor:
+    """Each row's cross-entropy among its true classes and a few drawn ones."""
+    drawn = sampled_values or log_uniform_candidate_sampler(
+        labels, num_true, num_sampled, True, num_classes, seed
+    )
+    pair = _sampling.sampled_logits(weights, biases, labels, inputs, drawn, remove_accidental_hits)
+    return softmax_cross_entropy_with_logits(*pair)
 
 
 @op

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from keras_lite import random
-from keras_lite.compat.tensorflow import _op
+from keras_lite.compat.tensorflow import _op, _sampling
 from keras_lite.compat.tensorflow._op import Own, as_dtype, defined, ints, op, static
 from keras_lite.core import checks, seeds
 from keras_lite.core.context import context, eagerly
@@ -143,6 +143,26 @@ def shuffle(value: Tensor, seed: Any = None) -> Tensor:
     return (
         value if isinstance(order, np.ndarray) or value.dtype == object else jnp.asarray(value)
     )[order]
+
+
+@op(host=False)
+def log_uniform_candidate_sampler(
+    true_classes: Own,
+    num_true: Any,
+    num_sampled: Any,
+    unique: bool,
+    range_max: Any,
+    seed: Any = None,
+) -> Any:
+    """`num_sampled` classes below `range_max`, the low ones more often, and expected counts."""
+    if true_classes.shape[1:] != (static(num_true),):
+        raise ValueError(
+            f"The true classes have shape {true_classes.shape}; make it (rows, {num_true})."
+        )
+    found = _sampling.log_uniform(
+        draw_key(seed), true_classes, static(num_sampled), unique, static(range_max)
+    )
+    return found._replace(sampled_candidates=found.sampled_candidates.astype("int64"))
 
 
 def stateless_uniform(
