@@ -280,3 +280,34 @@ def test_a_layer_may_reshape_an_open_batch_to_a_fixed_size():
     np.testing.assert_allclose(keras.Model(inputs, layers.Lambda(doubled)(inputs))(X), 2 * X)
     with pytest.raises(ValueError, match="cannot reshape"):
         layers.Lambda(doubled, arguments={"size": 25})(inputs)
+
+
+def test_a_step_of_ones_own_takes_a_batch_of_four_parts():
+    class Summing(keras.Model):
+        def test_step(self, data):
+            return {"total": tf.add_n(list(data))[0]}
+
+    model = Summing()
+    model.compile()
+    batches = tf.data.Dataset.from_tensors(([1.0], [2.0], [3.0], [4.0]))
+    assert model.evaluate(batches, verbose=0, return_dict=True) == {"total": 10}
+
+
+def test_extremes_and_gathers_of_64_bits_compile():
+    @tf.function
+    def run(table, ids):
+        with tf.GradientTape() as tape:
+            tape.watch(table)
+            rows = tf.gather(table, ids)
+        return tape.gradient(rows, table), keras.ops.max(ids, initial=7), keras.ops.argmin(ids)
+
+    results = run(tf.ones(3), tf.constant([2, 0, 2], tf.int64))
+    assert [x.tolist() for x in results] == [[1, 0, 2], 7, 1]
+
+
+def test_errors_are_ignored_only_after_a_map():
+    numbers = tf.data.Dataset.from_tensor_slices(["3", "three"])
+    with pytest.warns(UserWarning, match="dropped"):
+        assert list(numbers.map(int).ignore_errors(log_warning=True)) == [3]
+    with pytest.raises(ValueError, match="right after"):
+        numbers.map(int).batch(2).ignore_errors()

@@ -17,6 +17,7 @@ import numpy as np
 import optree
 
 from keras_lite.core.arguments import positive_int
+from keras_lite.core.logging import warn
 from keras_lite.core.seeds import shuffle_seed
 from keras_lite.data import caches, specs, steps, workers
 from keras_lite.data.elements import (
@@ -96,6 +97,7 @@ class Dataset:
         self._passes: list[int] = _parents[0]._passes if _parents else [0]
         self._unseeded: bool = any(parent._unseeded for parent in _parents)
         self._ahead: int = min((parent._ahead for parent in _parents), default=_BLOCK_ROWS)
+        self._last_map: tuple[Dataset, Callable[..., Any], int | None] | None = None
         self._mappers: list[Mapper] = [m for parent in _parents for m in parent._mappers]
         self._describe: Callable[[], Any] | None = None  # without it, elements are looked at
 
@@ -339,7 +341,35 @@ class Dataset:
 
         result = Dataset(read, self._size, [self])
         result._mappers.append(mapper)
+        result._last_map = self, map_func, num_parallel_calls
         return result._described(lambda: result._sampled_specs(self))
+
+    def ignore_errors(self, log_warning: bool = False) -> Dataset:
+        """Drop the elements on which the `map`s just before this fail, such as damaged files.
+
+        Only a ValueError, an OSError or an IndexError counts, and those `map`s are not compiled.
+        With `log_warning`, each one gives a warning.
+        """
+        if self._last_map is None:
+            raise ValueError("`ignore_errors` has no `map` before it; put it right after one.")
+        source, function, threads = self._last_map
+        source = source.ignore_errors(log_warning) if source._last_map else source
+
+        def attempt(*parts: Any) -> Any:
+            try:
+                return (function(*parts),)
+            except (ValueError, OSError, IndexError) as error:
+                if log_warning:
+                    warn(f"An element was dropped: {error}")
+                return ()
+
+        def read(run: Pass, start: int) -> Stream:
+            items = source._open(run, 0)
+            tried = Mapper(attempt, 0).run(items, source._table, Draws(run.number), 0, threads)
+            with opened(tried):
+                yield from skipping(itertools.chain.from_iterable(tried), start)
+
+        return Dataset(read, UNKNOWN_CARDINALITY, [source])
 
     def filter(self, predicate: Callable[..., Any]) -> Dataset:
         """Keep the elements for which `predicate` is true."""

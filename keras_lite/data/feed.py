@@ -35,6 +35,7 @@ class Feed:
     output_names: Sequence[str] | None = None
     inputs: Any = None
     pad_ragged = False
+    any_length = False  # whether a batch may have more than three parts, for a step of the user's
     transform: Callable[[Any], Any] | None = None
     _seed: int | None = None
 
@@ -83,6 +84,8 @@ class Feed:
         return x, y, arrange(weight, "sample_weight", self.output_names, self.pad_ragged)
 
     def _arrange(self, batch: Any) -> Batch:
+        if self.any_length and isinstance(batch, (tuple, list)) and len(batch) > 3:
+            return read_whole(tuple(arrange(part, "x") for part in batch))
         return read_whole(self._columns(*unpack_x_y_sample_weight(batch)))
 
     def _finish(self, batch: Batch) -> Batch:

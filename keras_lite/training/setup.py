@@ -45,6 +45,7 @@ def cursor_over(
         outputs = tree.flatten(model._symbolic_outputs())
         options["output_shapes"] = [output.shape for output in outputs if output is not None]
     source = feed(x, y, weight, **data_layout(model), **options)
+    source.any_length = has_own_stateful_step(model, mode) and not source.class_weight
     sample = source.peek()
     if sample is None or (mode != "predict" and source.num_batches == 0):
         raise ValueError("The data is empty; pass at least one row, or a fresh generator.")
@@ -70,6 +71,8 @@ def has_own_stateful_step(model: Trainer, mode: str) -> bool:
 
 def build_for_batch(model: Trainer, mode: str, batch: Any) -> None:
     """Create the weights, and the metrics' state, so that the step is traced only once."""
+    if len(batch) > 3:  # only the user's step knows what these parts are
+        return
     x, y, _ = unpack_x_y_sample_weight(batch)
     is_own = has_own_stateful_step(model, mode)
     loss, metrics = model._compile_loss, model._compile_metrics

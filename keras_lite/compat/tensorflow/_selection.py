@@ -27,7 +27,7 @@ def _inside(indices: Any, count: Any) -> Any:
         raise ValueError(f"The indices are {indices.dtype}; use `tf.cast(indices, tf.int32)`.")
     message = f"The index {{value}} is outside an axis of size {count}; keep it from 0 up to that."
     checks.require((indices >= 0) & (indices < count), indices, message)
-    return indices
+    return indices.astype("int32")  # JAX cannot compile the gradient for 64 bits
 
 
 def _batch_indices(indices: Any, batch_dims: int, rank: int) -> list[Any]:

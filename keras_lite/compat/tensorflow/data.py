@@ -108,6 +108,7 @@ experimental = Namespace(
     cardinality=lambda dataset: as_tensor(np.int64(dataset.cardinality())),
     choose_from_datasets=_choose,
     get_single_element=lambda dataset: datasets.for_user(dataset.get_single_element()),
+    ignore_errors=lambda log_warning=False: lambda dataset: dataset.ignore_errors(log_warning),
     make_csv_dataset=_csv.make_csv_dataset,
     sample_from_datasets=_sample,
 )

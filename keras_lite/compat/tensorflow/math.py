@@ -103,12 +103,17 @@ def _euclidean_norm(x: Any, axis: Any, keepdims: bool) -> Any:
     return xp.sqrt(xp.sum(x * x, axis, keepdims=keepdims))
 
 
+def _library() -> Any:
+    """NumPy, or else our ops, which unlike JAX's find the extremes of 64 bits in compiled code."""
+    return np if xp.module is np else ops
+
+
 def _extreme(name: str, x: Any, axis: Any, keepdims: bool) -> Any:
     """Of no entries it is the dtype's opposite end."""
     dtype = as_dtype(x.dtype)
     ends = (-np.inf, np.inf) if not dtype.is_integer else (dtype.min, dtype.max)
     initial = {} if x.size else {"initial": ends[name == "min"]}
-    return getattr(xp, name)(x, axis, keepdims=keepdims, **initial)
+    return getattr(_library(), name)(x, axis, keepdims=keepdims, **initial)
 
 
 _REDUCTIONS: dict[str, Any] = {
@@ -157,7 +162,8 @@ def _segmented(name: str) -> tuple[Any, Any]:
         data = data.reshape(-1, *data.shape[segment_ids.ndim :])
         result = getattr(jax.ops, f"segment_{'sum' if name == 'mean' else name}")(data, ids, count)
         if name in ("max", "min"):  # an empty segment gets the extreme finite value
-            return jnp.clip(result, as_dtype(data.dtype).min, as_dtype(data.dtype).max)
+            ends = np.array([as_dtype(data.dtype).min, as_dtype(data.dtype).max], data.dtype)
+            return jnp.clip(result, *jnp.asarray(ends, data.dtype))
         sizes = jax.ops.segment_sum(jnp.ones_like(data), ids, count)
         return result / jnp.maximum(sizes, 1) if name == "mean" else result
 
@@ -236,13 +242,13 @@ def scalar_mul(scalar: Tensor, x: Tensor) -> Tensor:
 @op
 def argmax(input: Tensor, axis: Any = None, output_type: Any = "int64") -> Tensor:
     """The index of the first largest entry along `axis`, by default the first axis."""
-    return xp.argmax(input, static(axis) or 0).astype(as_dtype(output_type).dtype)
+    return _library().argmax(input, static(axis) or 0).astype(as_dtype(output_type).dtype)
 
 
 @op
 def argmin(input: Tensor, axis: Any = None, output_type: Any = "int64") -> Tensor:
     """The index of the first smallest entry along `axis`, by default the first axis."""
-    return xp.argmin(input, static(axis) or 0).astype(as_dtype(output_type).dtype)
+    return _library().argmin(input, static(axis) or 0).astype(as_dtype(output_type).dtype)
 
 
 @op

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
 from keras_lite.core.dtypes import requested
 from keras_lite.core.operation import op
@@ -57,6 +61,26 @@ def prod(x: Tensor, axis: Axis = None, keepdims: bool = False, dtype: DType = No
     return jnp.prod(x, axis, requested(dtype), keepdims=keepdims)
 
 
+def _extreme(name: str, x: Tensor, axis: Axis, keepdims: bool, initial: Any = None) -> Tensor:
+    """`jnp.max` or `jnp.min`, whose starting value has 32 bits in compiled code even for int64."""
+    if x.dtype not in ("int64", "uint64") or not x.size:
+        return getattr(jnp, name)(x, axis, keepdims=keepdims, initial=initial)
+    axes = np.atleast_1d(np.arange(x.ndim)[slice(None) if axis is None else np.array(axis, int)])
+    result = getattr(lax, f"reduce_{name}")(x, tuple(axes.tolist()))
+    if initial is not None:
+        result = getattr(jnp, f"{name}imum")(result, jnp.asarray(initial, x.dtype))
+    return jnp.expand_dims(result, axes.tolist()) if keepdims else result
+
+
+def _position(name: str, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    """`jnp.argmax` or `jnp.argmin`, which cannot be compiled for 64 bits."""
+    if x.dtype in ("int64", "uint64", "float64"):
+        return jnp.argmax(
+            (x == _extreme(name, x, axis, True)) | jnp.isnan(x), axis, keepdims=keepdims
+        )
+    return getattr(jnp, f"arg{name}")(x, axis, keepdims=keepdims)
+
+
 @op
 def max(
     x: Tensor, axis: Axis = None, keepdims: bool = False, initial: float | None = None
@@ -65,7 +89,7 @@ def max(
 
     `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
     """
-    return jnp.max(x, axis, keepdims=keepdims, initial=initial)
+    return _extreme("max", x, axis, keepdims, initial)
 
 
 @op
@@ -76,7 +100,7 @@ def min(
 
     `axis` is one axis, several, or `None` for all. With `keepdims` they stay, with size 1.
     """
-    return jnp.min(x, axis, keepdims=keepdims, initial=initial)
+    return _extreme("min", x, axis, keepdims, initial)
 
 
 @op
@@ -107,7 +131,7 @@ def argmax(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
     >>> ops.argmax(ops.array([[0.1, 0.7, 0.2], [0.5, 0.3, 0.2]]), axis=-1).tolist()
     [1, 0]
     """
-    return jnp.argmax(x, axis, keepdims=keepdims)
+    return _position("max", x, axis, keepdims)
 
 
 @op
@@ -117,7 +141,7 @@ def argmin(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
     It counts along `axis`, or in the flattened `x` for `None`. `keepdims` leaves that axis with
     size 1.
     """
-    return jnp.argmin(x, axis, keepdims=keepdims)
+    return _position("min", x, axis, keepdims)
 
 
 @op
