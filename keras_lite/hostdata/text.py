@@ -33,7 +33,7 @@ def as_bytes(values: np.ndarray, owner: str, encoding: str = "utf-8") -> list[by
 
 @jax.tree_util.register_pytree_node_class
 class Text:
-    """An array of strings, held as padded bytes on one more axis. Only host layers can read it."""
+    """An array of strings, held as padded bytes on one more axis. Host layers read it; `==` works."""
 
     dtype = "string"
 
@@ -74,6 +74,24 @@ class Text:
 
     def squeeze(self, axis: int) -> Text:
         return Text(self.codes.squeeze(axis % self.ndim))
+
+    def __eq__(self, other: Any) -> Any:
+        if isinstance(other, (str, bytes, list, tuple)) or is_text(other):
+            other = Text.pack(np.array(other, object))
+        if not isinstance(other, Text):
+            return NotImplemented
+        width = max(self.codes.shape[-1], other.codes.shape[-1])
+        return (self._padded(width) == other._padded(width)).all(-1)
+
+    def __ne__(self, other: Any) -> Any:
+        same = self.__eq__(other)
+        return same if same is NotImplemented else ~same
+
+    __hash__ = object.__hash__
+
+    def _padded(self, width: int) -> Any:
+        margins = [(0, 0)] * self.ndim + [(0, width - self.codes.shape[-1])]
+        return jax.numpy.pad(self.codes, margins, constant_values=_FILLER[0])
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ValueError(

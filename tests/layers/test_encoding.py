@@ -116,6 +116,12 @@ def test_host_layers_run_inside_compiled_code():
         jax.jit(layers.TextVectorization(vocabulary=WORDS))(Text.pack(texts))
 
 
+def test_compiled_code_compares_strings():
+    texts = Text.pack(np.array(["é", "é" * 400, ""], object))
+    got = jax.jit(lambda t: (t == "é", t != ["é", "", ""], t == t[1]))(texts)
+    assert np.array(got).tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
+
+
 def test_compiled_code_follows_a_second_adapt():
     bins, scale = layers.Discretization(num_bins=2), layers.Normalization(axis=None)
     both = keras.ops.jit(lambda x: (bins(x), scale(x)))
