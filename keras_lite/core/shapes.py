@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -79,10 +80,34 @@ def infer(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
                     return _merge(trace(functools.partial(lambda n, tensor, axis: n, size)))
         with contextlib.suppress(TypeError, ValueError), context.using(probes=_SHORT_PROBES):
             return _merge(*(trace(lambda tensor, axis, n=n: n) for n in _SHORT_PROBES))  # type: ignore[misc]
+        with contextlib.suppress(TypeError, ValueError):
+            return _merge(*(_trace_at_needed_size(trace, tensors, n) for n in _PROBES))
     if isinstance(first_error.args and first_error.args[0], str):
         text = first_error.args[0].replace(str(_PROBES[0]), "None")
         first_error.args = (text, *first_error.args[1:])
     raise first_error
+
+
+def _trace_at_needed_size(trace: Callable[..., Any], tensors: list[KerasTensor], probe: int) -> Any:
+    """For an unknown size that has to equal one which the code holds or works out.
+
+    Only JAX's complaint about two shapes tells that size. It is tried for each unknown axis alone,
+    and then for that axis of all the inputs.
+    """
+    try:
+        return trace(lambda tensor, axis: probe)
+    except (TypeError, ValueError) as error:
+        shapes = [re.findall(r"\d+", text)[::-1] for text in re.findall(r"\([\d, ]+\)", str(error))]
+        pairs = [{int(a), int(b)} for a, b in zip(*shapes)] if len(shapes) == 2 else []
+        needed = [n for pair in pairs if probe in pair for n in pair - {1, probe}]
+        places = [(id(t), axis) for t in tensors for axis, n in enumerate(t.shape) if n is None]
+        groups = [[place] for place in places]
+        groups += [[p for p in places if p[1] == axis] for axis in {axis for _, axis in places}]
+        for group in groups if needed else ():
+            sizes = dict.fromkeys(group, needed[0])
+            with contextlib.suppress(TypeError, ValueError):
+                return trace(lambda tensor, axis, sizes=sizes: sizes.get((id(tensor), axis), probe))
+        raise
 
 
 def _borrowed(

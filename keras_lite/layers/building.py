@@ -77,7 +77,7 @@ def may_add_weights(layer: Layer) -> bool:
 def build_by_tracing(layer: Layer, given: dict[str, Shape]) -> None:
     """Build the inner layers from shapes alone, by a symbolic call."""
     layer._build_shapes = given
-    if not layer._has_unbuilt_sublayers():
+    if not (layer._has_unbuilt_sublayers() and layer._can_be_called()):
         return
     try:
         spec_for_shapes(layer, given, layer.input_dtype)

@@ -546,6 +546,9 @@ class Layer(Operation, Tracked):
             building.build_by_tracing(self, {"input_shape": input_shape})
         self.built = True
 
+    def _can_be_called(self) -> bool:
+        return True
+
     def _has_unbuilt_sublayers(self) -> bool:
         return not all(layer.built for layer in self._all_layers()[1:])
 

@@ -103,3 +103,25 @@ def test_a_training_parameter_without_a_default_gets_the_mode(tmp_path):
     assert [inner(x), inner(x, True), model(x), model(x, training=True)] == [1, 2, 1, 2]
     inner.save(tmp_path / "inner.keras")
     assert keras.saving.load_model(tmp_path / "inner.keras").predict(x, verbose=0) == 1
+
+
+def test_an_unknown_size_may_have_to_equal_one_that_call_works_out():
+    class Numbered(keras.Layer):
+        def call(self, image, pixels):
+            return pixels + np.arange(image.shape[1] * image.shape[2], dtype="float32")[:, None]
+
+    inputs = [keras.Input((None, None)), keras.Input((None, 2))]
+    model = keras.Model(inputs, Numbered()(*inputs))
+    assert model.output_shape == (None, None, 2)
+    assert model([np.zeros((1, 2, 2)), np.ones((1, 4, 2))])[0, :, 0].tolist() == [1, 2, 3, 4]
+
+
+def test_a_model_without_call_can_be_marked_as_built():
+    class Pair(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.critic = keras.layers.Dense(1)
+
+    model = Pair()
+    model.build((None, 3))
+    assert model.built and not model.critic.built

@@ -63,6 +63,10 @@ list(uneven.bucket_by_sequence_length(lambda row: tf.shape(row)[0], [3], [2, 2])
 parsed = tf.data.Dataset.from_tensor_slices(["x", "1", "", "4"]).map(tf.strings.to_number, 2)
 list(parsed.ignore_errors().batch(2))
 list(parsed.map(lambda n: (n, {"twice": 2 * n})).apply(tf.data.experimental.ignore_errors()))
+hints = tf.data.Options()
+hints.threading.private_threadpool_size, hints.autotune.enabled = 2, False
+hints.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+list(numbers.with_options(hints))
 list(numbers.with_options(tf.data.Options()).apply(lambda dataset: dataset.take(2)))
 [list(Dataset.counter(2, 3).take(2)), list(tf.data.experimental.Counter().take(2))]
 list(Dataset.choose_from_datasets([numbers, numbers.skip(5)], Dataset.range(2).repeat(4)))

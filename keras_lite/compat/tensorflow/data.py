@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import enum
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,6 +29,34 @@ def _typed(tensors: Any) -> Any:
         tensors,
         is_leaf=lambda x: isinstance(x, list),
     )
+
+
+class AutoShardPolicy(enum.IntEnum):
+    """How several hosts would share a dataset. With one, all give it the whole."""
+
+    OFF, AUTO, FILE, DATA, HINT = range(-1, 4)
+
+
+def _hints(names: str) -> Any:
+    """A field that holds settings, and refuses names other than these."""
+    fields = [(name, Any, None) for name in names.split()]
+    return dataclasses.field(
+        default_factory=dataclasses.make_dataclass("Hints", fields, slots=True)
+    )
+
+
+@dataclasses.dataclass(slots=True, kw_only=True)
+class Options(data.Options):  # type: ignore[no-redef]
+    """Also takes the hints on how to run a pipeline, none of which changes its elements."""
+
+    autotune: Any = _hints("enabled cpu_budget ram_budget")
+    experimental_distribute: Any = _hints("auto_shard_policy")
+    experimental_optimization: Any = _hints(
+        "apply_default_optimizations map_and_batch_fusion map_fusion map_parallelization "
+        "noop_elimination parallel_batch"
+    )
+    experimental_slack: bool | None = None
+    threading: Any = _hints("max_intra_op_parallelism private_threadpool_size")
 
 
 class _AnyDataset(type):
@@ -102,6 +132,7 @@ _CONSTANTS = ("AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY")
 experimental = Namespace(
     "data.experimental",
     **{name: getattr(data, name) for name in _CONSTANTS},
+    AutoShardPolicy=AutoShardPolicy,
     Counter=data.Dataset.counter,
     CsvDataset=_csv.CsvDataset,
     assert_cardinality=_assert_cardinality,
