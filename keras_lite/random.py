@@ -36,6 +36,13 @@ def _dtype(dtype: DType, fits: Callable[[DType], bool] = dtypes.is_float_dtype) 
     return dtypes.jax_dtype(dtype)
 
 
+def _floats(sampler: Callable[..., Tensor], seed: Any, *args: Any, dtype: DType) -> Tensor:
+    key, dtype = draw_key(seed), _dtype(dtype)
+    # The samplers' own constants have 32 bits while 64 are had only on request.
+    with jax.enable_x64(jax.enable_x64.value or dtype == "float64"):
+        return sampler(key, *args, dtype)
+
+
 def uniform(
     shape: Shape, minval: Tensor = 0.0, maxval: Tensor = 1.0, dtype: DType = None, seed: Any = None
 ) -> Tensor:
@@ -69,7 +76,7 @@ def normal(
     >>> first.shape, bool(ops.all(first == second))
     ((2, 3), False)
     """
-    return _spread(jax.random.normal(draw_key(seed), shape, _dtype(dtype)), mean, stddev)
+    return _spread(_floats(jax.random.normal, seed, shape, dtype=dtype), mean, stddev)
 
 
 def truncated_normal(
@@ -81,7 +88,7 @@ def truncated_normal(
         mean, stddev: The centre and the standard deviation before the tails are cut off.
         shape, dtype, seed: As in `normal`.
     """
-    samples = jax.random.truncated_normal(draw_key(seed), -2, 2, shape, _dtype(dtype))
+    samples = _floats(jax.random.truncated_normal, seed, -2, 2, shape, dtype=dtype)
     return _spread(samples, mean, stddev)
 
 
@@ -108,7 +115,7 @@ def gamma(shape: Shape, alpha: Tensor, dtype: DType = None, seed: Any = None) ->
 
     `shape`, `dtype` and `seed` are as in `normal`.
     """
-    return jax.random.gamma(draw_key(seed), to_tensor(alpha), shape, _dtype(dtype))
+    return _floats(jax.random.gamma, seed, to_tensor(alpha), shape, dtype=dtype)
 
 
 def beta(
@@ -121,7 +128,7 @@ def beta(
             `alpha / (alpha + beta)`.
         shape, dtype, seed: As in `normal`.
     """
-    return jax.random.beta(draw_key(seed), to_tensor(alpha), to_tensor(beta), shape, _dtype(dtype))
+    return _floats(jax.random.beta, seed, to_tensor(alpha), to_tensor(beta), shape, dtype=dtype)
 
 
 def binomial(

@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from keras_lite import backend, config
 from keras_lite.compat import arrays
 from keras_lite.compat.tensorflow import _keras_steps
 from keras_lite.compat.tensorflow._dtype import as_dtype
-from keras_lite.core import masks, watch
+from keras_lite.core import masks, settings, watch
 from keras_lite.core.logging import PACKAGE_FOLDER
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable, unwrap
@@ -44,6 +45,7 @@ def install() -> None:
         _mask, masks.set_mask, lambda self: masks.set_mask(self, None)
     )
     ArrayImpl.__array_function__ = _in_numpy  # type: ignore[attr-defined]
+    backend.set_floatx = config.set_floatx = _set_floatx  # type: ignore[assignment]
     Runner.step = _keras_steps.step_eagerly_if_needed(Runner.step)  # type: ignore[method-assign]
     setup.build_for_batch = _keras_steps.build_if_possible(setup.build_for_batch)  # type: ignore[assignment]
     Variable.__format__ = _format  # type: ignore[method-assign,assignment]
@@ -71,6 +73,15 @@ def _dress(kind: type, name: str, convert: Callable[[Any], Any]) -> None:
         vars(self)[name] = value
 
     setattr(kind, name, property(get, None if hasattr(kind, name) else put))
+
+
+@functools.wraps(settings.set_floatx)
+def _set_floatx(value: str) -> None:
+    # Many of JAX's gradients mix in 32-bit constants while 64 bits are had only on request.
+    before = settings.floatx()
+    settings.set_floatx(value)
+    if "float64" in (before, value):
+        jax.config.update("jax_enable_x64", value == "float64")
 
 
 def _mask(tracer: Any) -> Any:

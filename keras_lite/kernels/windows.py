@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 from jax import lax
 
 Ints = tuple[int, ...]
@@ -43,7 +43,7 @@ def pad(x: jax.Array, pads: Pads, value: float = 0) -> jax.Array:
     if not any(low or high for low, high in pads):
         return x
     config = [(0, 0, 0), *((low, high, 0) for low, high in pads), (0, 0, 0)]
-    return lax.pad(x, np.array(value, x.dtype), config)
+    return lax.pad(x, jnp.asarray(value, x.dtype), config)
 
 
 def offsets(window: Ints, dilation: Ints) -> list[Ints]:

@@ -12,6 +12,7 @@ from keras_lite.losses.pairing import class_numbers, doubt_one_column, paired, r
 from keras_lite.metrics import inputs
 from keras_lite.metrics.metric import Mean, MeanMetricWrapper, Metric
 from keras_lite.ops.nn.arguments import widened
+from keras_lite.ops.numpy.reductions import argmax
 
 __all__ = [
     "Accuracy",
@@ -58,11 +59,11 @@ def _hot_class(y_true: Tensor, y_pred: Tensor) -> Tensor:
         )
     if y_pred.shape[-1] > 1:
         inputs.expect_one_class(y_true, "use `BinaryAccuracy`, or mask rows that are padding")
-    return jnp.argmax(y_true, -1)
+    return argmax(y_true, -1)
 
 
 def _is_best(labels: Tensor, y_pred: Tensor) -> Tensor:
-    return to_tensor(labels == jnp.argmax(y_pred, -1), float)
+    return to_tensor(labels == argmax(y_pred, -1), float)
 
 
 @op
@@ -166,9 +167,7 @@ class LabelAccuracy(Metric):
         with checks.only_where(is_other, self):
             inputs.expect_probabilities(y_pred)
             self.by_label._take(binary_accuracy(y_true, y_pred), sample_weight, mask)
-        self.by_row._take(
-            _is_best(jnp.argmax(y_true, -1), y_pred)[..., None], weight[..., :1], mask
-        )
+        self.by_row._take(_is_best(argmax(y_true, -1), y_pred)[..., None], weight[..., :1], mask)
         self.other_rows.assign_add(is_other.any())
 
     def result(self) -> Tensor:

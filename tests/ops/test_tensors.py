@@ -152,6 +152,9 @@ def test_64_bits_on_request():
         variable = keras.Variable(np.array([fine]), dtype="float64")
         variable.assign_add(ops.convert_to_tensor([fine], "float64"))
         assert ops.convert_to_numpy(ops.sum(variable)) == 2 * fine
+        drawn = keras.random.normal((1, 3, 2), dtype="float64")
+        assert ops.max_pool(drawn, 2, padding="same").dtype == "float64"
+        assert keras.metrics.sparse_categorical_accuracy(ops.argmax(drawn, -1), drawn).all()
         assert ops.add(keras.KerasTensor((1,), "float64"), 1).dtype == "float64"
         assert (
             ops.convert_to_tensor(np.ones(1)).dtype == keras.Variable(np.ones(1)).dtype == "float32"

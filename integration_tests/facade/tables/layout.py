@@ -78,3 +78,4 @@ tf.ones(1).dtype == tf.float32, tf.ones(1).dtype != tf.int32, isinstance(tf.int3
 tf.broadcast_to(x, tf.broadcast_dynamic_shape(tf.shape(x), tf.shape(cube[:, :1])))
 tf.broadcast_dynamic_shape([2, 1], [0])
 raises(lambda: tf.broadcast_dynamic_shape([2], [3]))
+eager(tf.sequence_mask(tf.constant([1, 3], tf.int64)))

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 import tensorflow.keras.backend as K
-from helpers import close, floats, integers
+from helpers import close, eager, floats, integers
 from tensorflow.keras import layers, losses, metrics
 
 TOLERANCE = 1e-4
@@ -79,3 +79,17 @@ layers.RandomHeight((0.5, 0.5))(images), layers.RandomWidth((0.5, 0.5))(images, 
     layers.RandomWidth(0.2)(tf.keras.Input((4, 4, 1))).shape,
     layers.RandomHeight(0.5)(images, training=False),
 )
+
+
+def gradient_with_floatx_of_64_bits():
+    tf.keras.backend.set_floatx("float64")
+    try:
+        steps = tf.Variable(floats(1, 3, 2).astype("float64"))
+        with tf.GradientTape() as tape:
+            pooled = tf.keras.layers.MaxPooling1D(3, 2, "same", dtype="float64")(steps)
+        return tape.gradient(pooled, steps).numpy()
+    finally:
+        tf.keras.backend.set_floatx("float32")
+
+
+eager(gradient_with_floatx_of_64_bits())

@@ -176,7 +176,7 @@ def one_hot(
 @op
 def sequence_mask(lengths: Tensor, maxlen: Any = None, dtype: Any = "bool") -> Tensor:
     """For each length, a row that is true in so many leading places."""
-    width = static(xp.max(lengths) if maxlen is None else maxlen)
+    width = int(np.max(static(lengths))) if maxlen is None else static(maxlen)
     return (xp.arange(width) < lengths[..., None]).astype(as_dtype(dtype).dtype)
 
 
