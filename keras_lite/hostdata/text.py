@@ -33,7 +33,7 @@ def as_bytes(values: np.ndarray, owner: str, encoding: str = "utf-8") -> list[by
 
 @jax.tree_util.register_pytree_node_class
 class Text:
-    """An array of strings, held as padded bytes on one more axis. Host layers read it; `==` works."""
+    """An array of strings, held as padded bytes on one more axis, for host layers and for `==`."""
 
     dtype = "string"
 
