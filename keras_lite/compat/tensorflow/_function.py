@@ -135,7 +135,7 @@ class _Function:
         bound = inspect.signature(self.python_function).bind(*args, **kwargs)
         bound.apply_defaults()
         given = list(bound.args)
-        start = int(self._is_method)
+        start = int(self._is_method or len(args) > len(self.input_signature))
         for i, spec in zip(range(start, len(given)), self.input_signature):
             given[i] = optree.tree_map(_conformed, spec, given[i])
         return tuple(given), bound.kwargs
