@@ -311,3 +311,10 @@ def test_errors_are_ignored_only_after_a_map():
         assert list(numbers.map(int).ignore_errors(log_warning=True)) == [3]
     with pytest.raises(ValueError, match="right after"):
         numbers.map(int).batch(2).ignore_errors()
+
+
+def test_metrics_and_optimizers_answer_to_the_names_of_keras_2():
+    metric, optimizer = keras.metrics.Sum(), keras.optimizers.SGD(0.5)
+    metric(3.0), metric.reset_states(), metric(1.0)
+    optimizer.lr = optimizer.lr / 2
+    assert (metric.result(), optimizer.learning_rate.numpy()) == (1, 0.25)

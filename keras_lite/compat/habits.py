@@ -19,7 +19,9 @@ from keras_lite.core.logging import PACKAGE_FOLDER
 from keras_lite.core.symbolic import KerasTensor
 from keras_lite.core.variable import Variable, unwrap
 from keras_lite.data.specs import TensorShape
+from keras_lite.metrics import Metric
 from keras_lite.models import Model
+from keras_lite.optimizers import Optimizer
 from keras_lite.training import setup
 from keras_lite.training.runner import Runner
 
@@ -51,6 +53,10 @@ def install() -> None:
     Variable.__format__ = _format  # type: ignore[method-assign,assignment]
     Model.compiled_loss = _keras_steps.compiled_loss  # type: ignore[attr-defined]
     Model.compiled_metrics = property(_keras_steps.CompiledMetrics)  # type: ignore[attr-defined]
+    Metric.reset_states = lambda self: self.reset_state()  # type: ignore[attr-defined]
+    Optimizer.lr = property(  # type: ignore[attr-defined]
+        lambda self: self.learning_rate, lambda self, rate: setattr(self, "learning_rate", rate)
+    )
 
 
 @functools.cache
