@@ -73,6 +73,11 @@ def test_a_binary_loss_has_the_dtype_of_the_probabilities():
     )
 
 
+def test_a_gamma_of_unknown_size_is_taken_to_fit():
+    y = ops.layer_normalization(KerasTensor((None, 2, 5)), KerasTensor((None, 5)))
+    assert y.shape == (None, 2, 5)
+
+
 def test_likely_mistakes_get_a_warning():
     with pytest.warns(UserWarning, match="is always 1"):
         ops.softmax(KerasTensor((None, 5, 1)))

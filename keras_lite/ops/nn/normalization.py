@@ -35,7 +35,7 @@ def _along(values: Tensor | None, x: Tensor, axis: Axis) -> Tensor:
         return None
     axes = np.lib.array_utils.normalize_axis_tuple(axis, x.ndim)
     shape = [size if i in axes else 1 for i, size in enumerate(x.shape)]
-    if values.size != math.prod(shape):
+    if isinstance(values.size, int) and values.size != math.prod(shape):
         raise ValueError(
             f"Values of shape {values.shape} do not fit the axis {axis} of an input of shape "
             f"{x.shape}; give one for each position along it."
