@@ -345,9 +345,9 @@ class Dataset:
         return result._described(lambda: result._sampled_specs(self))
 
     def ignore_errors(self, log_warning: bool = False) -> Dataset:
-        """Drop the elements on which the `map`s just before this fail, such as damaged files.
+        """Drop the elements on which the maps just before this fail, such as damaged files.
 
-        Only a ValueError, an OSError or an IndexError counts, and those `map`s are not compiled.
+        Only a ValueError, an OSError or an IndexError counts, and those maps are not compiled.
         With `log_warning`, each one gives a warning.
         """
         if self._last_map is None:
