@@ -10,7 +10,7 @@ from keras_lite import tree
 from keras_lite.core import checks, dtypes
 from keras_lite.core.arguments import positive_int
 from keras_lite.core.logging import warn
-from keras_lite.core.tensors import is_sparse, to_tensor
+from keras_lite.core.tensors import to_dense, to_tensor
 from keras_lite.core.types import DType, Identifier, Shape, Tensor
 from keras_lite.layers.call import Call
 from keras_lite.layers.core.dense import WeightedLayer
@@ -86,7 +86,7 @@ class Embedding(Quantizable, WeightedLayer):
         return [Slot("embeddings", self._embeddings.shape, summed=(1,))]
 
     def call(self, inputs: Tensor) -> Tensor:
-        ids = inputs.todense() if is_sparse(inputs) else jnp.asarray(inputs)
+        ids = jnp.asarray(to_dense(inputs))
         checks.require_indices(
             ids,
             self.input_dim,
@@ -100,7 +100,7 @@ class Embedding(Quantizable, WeightedLayer):
     def compute_mask(self, inputs: Tensor, mask: Tensor = None) -> Tensor:
         if not self.mask_zero:
             return None
-        ids = inputs.todense() if is_sparse(inputs) else inputs
+        ids = to_dense(inputs)
         return (ids if hasattr(ids, "shape") else to_tensor(ids)) != 0
 
 
